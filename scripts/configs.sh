@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The kernel configurations, and kunit.py's arguments for each.
+
+# use_config CONFIG: set ARCH_ARGS (for make), KUNIT_ARGS (for kunit.py), FRAGMENTS, BUILD
+# and IMAGE. The current folder is the kernel tree.
+# shellcheck disable=SC2034 # the callers read them
+use_config()
+{
+	local arch suites
+
+	case $1 in
+	x86) arch=x86_64 FRAGMENTS=(x86) ;;
+	x86-debug) arch=x86_64 FRAGMENTS=(x86 debug) ;;
+	powerpc) arch=powerpcle FRAGMENTS=(powerpc) ;;
+	powerpc-be) arch=powerpc FRAGMENTS=(powerpc powerpc-be) ;;
+	*) die "no configuration '$1': choose x86, x86-debug, powerpc or powerpc-be" ;;
+	esac
+	[[ $PWD != *[[:space:]:]* ]] ||
+		die "the kernel cannot be built in '$PWD': move CACHE to a path with no space or colon"
+
+	# A direct subfolder gives the compiler the same paths in every tree, so ccache hits.
+	BUILD=.build-$1
+	KUNIT_ARGS=(--arch="$arch")
+	if [[ $arch == x86_64 ]]; then
+		ARCH_ARGS=(ARCH=x86_64)
+		IMAGE=arch/x86/boot/bzImage suites=(arch/x86/events kernel/events)
+	else
+		ARCH_ARGS=(ARCH=powerpc CROSS_COMPILE=powerpc64le-linux-gnu-)
+		KUNIT_ARGS+=(--cross_compile=powerpc64le-linux-gnu-)
+		IMAGE=vmlinux suites=(arch/powerpc/perf)
+	fi
+
+	FRAGMENTS=("${FRAGMENTS[@]/%/.config}")
+	FRAGMENTS=("${FRAGMENTS[@]/#/"$TOP/kunit/"}")
+	mapfile -t -O "${#FRAGMENTS[@]}" FRAGMENTS < <(find "${suites[@]}" -name .kunitconfig | sort)
+	KUNIT_ARGS+=("${FRAGMENTS[@]/#/--kunitconfig=}")
+}
+
+# kunit COMMAND ARGUMENT...: kunit.py, on that configuration and in $BUILD.
+kunit()
+{
+	PATH=$SCRIPTS/no-kvm:$PATH \
+		tools/testing/kunit/kunit.py "$1" "${KUNIT_ARGS[@]}" --build_dir="$BUILD" "${@:2}"
+}
+
+# kmake ARGUMENT...: the kernel's make, likewise.
+kmake()
+{
+	make --silent --jobs="$(nproc)" "${ARCH_ARGS[@]}" O="$BUILD" "$@"
+}

@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Usage: kunit.sh TREE CONFIG [FILTER]
+#
+# Run the series' KUnit suites with "kunit.py run". TREE and CONFIG are as for
+# build.sh. FILTER is kunit.py's glob of suite.case.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/series.sh
+. "$SCRIPTS/series.sh"
+# shellcheck source=scripts/configs.sh
+. "$SCRIPTS/configs.sh"
+
+# kunit.py passes a case whatever the kernel logs. These lines must fail it too.
+SPLATS='\b(BUG|WARNING|UBSAN|Oops):|possible .* (deadlock|locking)'
+
+(($# == 2 || $# == 3)) || die "usage: kunit.sh stock|series|PATH CONFIG [FILTER]"
+tree=$(tree_path "$1")
+"$SCRIPTS/build.sh" "$1" "$2" >/dev/null
+cd "$tree" || exit
+use_config "$2"
+# KASAN on powerpc needs the radix MMU.
+[[ $2 != powerpc-be ]] || KUNIT_ARGS+=(--qemu_args='-cpu power10')
+
+say "Running the $2 suites under QEMU"
+kunit run --timeout=1800 ${3:+"$3"}
+! grep -E "$SPLATS" "$BUILD/test.log" || die "the kernel complained: see $tree/$BUILD/test.log"

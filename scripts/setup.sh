@@ -1,0 +1,100 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Usage: setup.sh [GROUP...]
+#
+# Install what is missing of each group of tools; by default, of those that
+# "make test" needs. With INSTALL=no, the system's packages are left alone.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/debian.sh
+. "$SCRIPTS/debian.sh"
+
+declare -A PACKAGES=(
+	[git]="git xz-utils"
+	[build]="git xz-utils make gcc libc6-dev flex bison bc libelf-dev perl python3 ccache"
+	[qemu]="qemu-system-x86"
+	[powerpc]="gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross"
+	[lint]="quilt shellcheck flake8 mypy python3-pytest python3-ply python3-git"
+	[sparse]="make gcc libc6-dev"
+	[trixie]="xz-utils"
+	[model]="libglib2.0-dev pkgconf cpio"
+	[full]="clang lld llvm gcovr python3-sphinx python3-yaml"
+)
+TRIXIE_PACKAGES=(qemu-system-x86 qemu-system-ppc seabios/trixie-backports linux-perf
+	intel-cmt-cat busybox-static b4)
+
+update_lists()
+{
+	[[ -e $SCRATCH/updated-$1 ]] || private_apt_update "$1"
+	touch "$SCRATCH/updated-$1"
+}
+
+# The sparse of Debian 12 and 13 is too old for this kernel.
+setup_sparse()
+{
+	[[ ! -x $CACHE/bin/sparse ]] || return 0
+	say "Building sparse"
+	update_lists amd64
+	fetch_source sparse/sid
+	mkdir sparse
+	tar -xf sparse_*.orig.tar.?z -C sparse --strip-components=1
+	make -s -C sparse -j"$(nproc)" CFLAGS=-O1 sparse >sparse.log 2>&1 ||
+		die "sparse does not build: $(tail sparse.log)"
+	mv sparse/sparse "$CACHE/bin/"
+}
+
+# setup_root ARCH PACKAGE...
+setup_root()
+{
+	[[ ! -d $CACHE/root/$1 ]] || return 0
+	say "Unpacking from Debian 13, for $1: ${*:2}"
+	update_lists "$1"
+	unpack_packages "$1" "$SCRATCH/$1" "${@:2}"
+	mv "$1" "$CACHE/root/"
+}
+
+setup_trixie()
+{
+	local tool
+
+	setup_root amd64 "${TRIXIE_PACKAGES[@]}"
+	for tool in b4 qemu-system-x86_64 qemu-system-ppc64; do
+		cmp -s "$SCRIPTS/trixie-tool.sh" "$CACHE/bin/$tool" ||
+			install "$SCRIPTS/trixie-tool.sh" "$CACHE/bin/$tool"
+	done
+}
+
+setup_model()
+{
+	setup_trixie
+	setup_root ppc64el busybox-static
+	[[ ! -f $CACHE/include/qemu-plugin.h ]] || return 0
+	say "Taking qemu-plugin.h from QEMU's source"
+	update_lists amd64
+	fetch_source qemu/trixie-backports
+	tar -xOf qemu_*.orig.tar.xz --wildcards '*/include/plugins/qemu-plugin.h' >qemu-plugin.h
+	mv qemu-plugin.h "$CACHE/include/"
+}
+
+(($#)) || set -- build qemu powerpc lint sparse model
+packages=()
+for group; do
+	[[ -v PACKAGES[$group] ]] || die "no group '$group': choose from ${!PACKAGES[*]}"
+	read -ra more <<<"${PACKAGES[$group]}"
+	packages+=("${more[@]}")
+done
+
+lock setup
+[[ ${INSTALL:-} == no ]] || install_packages "${packages[@]}"
+mkdir -p "$CACHE"/{bin,include,root}
+make_scratch
+cd "$SCRATCH" || exit
+for group; do
+	case $group in
+	sparse) setup_sparse ;;
+	trixie) setup_trixie ;;
+	model) setup_model ;;
+	esac
+done

@@ -1,0 +1,125 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Usage: work.sh checkout|export
+#
+# Carry changes between patches/ and the branch "work" in the cache's kernel
+# repository. Each exchange is recorded, so that the next can tell which side has
+# changed since, and neither overwrites the other.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/series.sh
+. "$SCRIPTS/series.sh"
+# shellcheck source=scripts/generate.sh
+. "$SCRIPTS/generate.sh"
+
+record_exchange()
+{
+	read_series
+	repo config series.digest "$DIGEST"
+	repo update-ref refs/exchanged work
+}
+
+patches_changed()
+{
+	read_series
+	((${#MAIN_PATCHES[@]})) && [[ $(repo config series.digest) != "$DIGEST" ]]
+}
+
+work_changed()
+{
+	[[ $(repo rev-parse work) != $(repo rev-parse --quiet --verify refs/exchanged) ]]
+}
+
+has_uncommitted()
+{
+	[[ $(repo status --porcelain --untracked-files=no) ]]
+}
+
+# Does $SCRATCH hold the very patches that patches/ does?
+same_patches()
+{
+	local ours
+
+	read_series
+	ours=$DIGEST
+	TOP=$SCRATCH read_series
+	[[ $DIGEST == "$ours" ]]
+}
+
+refuse_if_rebasing()
+{
+	[[ ! -d $REPO/.git/rebase-merge && ! -d $REPO/.git/rebase-apply ]] ||
+		die "a rebase or 'git am' is under way in $REPO: finish it first"
+}
+
+reset_work()
+{
+	local commit
+
+	commit=$(series_commit)
+	say "Making the branch 'work' from patches/"
+	repo checkout --quiet "$@" -B work "$commit"
+	record_exchange
+}
+
+checkout_work()
+{
+	if ! has_ref refs/heads/work; then
+		# An interrupted first checkout leaves files that are nobody's work.
+		reset_work --force
+	elif ! patches_changed; then
+		! work_changed || say "The branch 'work' has commits that are not exported yet"
+	elif has_uncommitted; then
+		die "patches/ has changed, but $REPO has uncommitted changes. It is left as it was."
+	elif ! work_changed; then
+		reset_work
+	else
+		generate_patches work "$SCRATCH"
+		same_patches || die "both patches/ and the branch 'work' have changed." \
+			"Run 'git branch -m work mine' in $REPO, then 'make work', and carry" \
+			"your commits over."
+		record_exchange
+	fi
+	echo "$REPO"
+}
+
+export_work()
+{
+	local name
+
+	has_ref refs/heads/work || checkout_work >/dev/null
+	repo merge-base --is-ancestor base work ||
+		die "the branch 'work' is not on Linux $BASE_VERSION: rebase it onto the tag 'base'"
+	[[ ! $(repo rev-list --merges base..work) ]] || die "the branch 'work' has a merge"
+	! has_uncommitted || say "Uncommitted changes in $REPO are not exported"
+
+	generate "$(repo rev-parse work)" "$SCRATCH"
+	if [[ ! ${FORCE:-} ]] && patches_changed && ! same_patches; then
+		die "patches/ has changed since the branch 'work' was made from it. Run" \
+			"'make work' to take those changes, or 'make export FORCE=1' to lose them."
+	fi
+	# If we are interrupted below, the next export must not blame patches/.
+	repo config series.exporting true
+	for name in "${GENERATED[@]}"; do
+		[[ -e $SCRATCH/$name ]] || continue
+		diff -r "$SCRATCH/$name" "$TOP/$name" &>/dev/null && continue
+		rm -rf "${TOP:?}/$name"
+		cp -r "$SCRATCH/$name" "$TOP/"
+	done
+	record_exchange
+	repo config --unset series.exporting
+	say "Exported ${#MAIN_PATCHES[@]} + ${#EXTRA_PATCHES[@]} patches"
+}
+
+need_base
+lock work
+refuse_if_rebasing
+make_scratch
+! repo config series.exporting >/dev/null || FORCE=1
+case ${1:-} in
+checkout) checkout_work ;;
+export) export_work ;;
+*) die "usage: work.sh checkout|export" ;;
+esac
