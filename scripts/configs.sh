@@ -13,9 +13,10 @@ use_config()
 	case $1 in
 	x86) arch=x86_64 FRAGMENTS=(x86) ;;
 	x86-debug) arch=x86_64 FRAGMENTS=(x86 debug) ;;
+	x86-kcsan) arch=x86_64 FRAGMENTS=(x86 kcsan) ;;
 	powerpc) arch=powerpcle FRAGMENTS=(powerpc) ;;
 	powerpc-be) arch=powerpc FRAGMENTS=(powerpc powerpc-be) ;;
-	*) die "no configuration '$1': choose x86, x86-debug, powerpc or powerpc-be" ;;
+	*) die "no configuration '$1': choose x86, x86-debug, x86-kcsan, powerpc or powerpc-be" ;;
 	esac
 	[[ $PWD != *[[:space:]:]* ]] ||
 		die "the kernel cannot be built in '$PWD': move CACHE to a path with no space or colon"

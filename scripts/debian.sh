@@ -66,23 +66,22 @@ fetch_kernel()
 	echo "$file"
 }
 
-# private_apt ARCH ARGUMENT...: apt-get for a machine that has nothing installed.
+# private_apt ARGUMENT...: apt-get for a machine that has nothing installed.
 # It needs no root and leaves the system's own state alone.
 private_apt()
 {
 	local state=$CACHE/apt
 
-	apt-get -qq -oAPT::Architecture="$1" -oAPT::Architectures="$1" \
-		-oAPT::Sandbox::User="$(id -un)" -oAPT::Get::List-Cleanup=false \
+	apt-get -qq -oAPT::Architecture=amd64 -oAPT::Architectures=amd64 \
+		-oAPT::Sandbox::User="$(id -un)" \
 		-oAPT::Default-Release= -oAcquire::Languages=none -oAcquire::Retries=3 \
 		-oDir::Etc::sourcelist="$state/sources.list" -oDir::Etc::sourceparts=/dev/null \
 		-oDir::Etc::preferences=/dev/null -oDir::Etc::preferencesparts=/dev/null \
 		-oDir::State="$state" -oDir::State::Lists="$state/lists" \
 		-oDir::State::status="$state/status" -oDir::Cache="$state/cache" \
-		"${@:2}" >&2
+		"$@" >&2
 }
 
-# private_apt_update ARCH
 private_apt_update()
 {
 	local key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]' url
@@ -96,17 +95,17 @@ private_apt_update()
 		deb-src $key $url/ trixie-backports main
 		deb-src $key $url/ sid main
 	END
-	private_apt "$1" update --error-on=any
+	private_apt update --error-on=any
 }
 
-# unpack_packages ARCH FOLDER PACKAGE...: trixie's packages and all they depend on.
+# unpack_packages FOLDER PACKAGE...: trixie's packages and all they depend on.
 unpack_packages()
 {
-	local arch=$1 folder=$2 archives=$2.debs deb top
+	local folder=$1 archives=$1.debs deb top
 
 	mkdir -p "$archives/partial" "$folder"
-	private_apt "$arch" -oDir::Cache::archives="$archives" install --download-only \
-		--no-install-recommends --target-release trixie-backports "${@:3}"
+	private_apt -oDir::Cache::archives="$archives" install --download-only \
+		--no-install-recommends --target-release trixie-backports "${@:2}"
 	for top in bin sbin lib lib64; do
 		mkdir -p "$folder/usr/$top"
 		ln -s "usr/$top" "$folder/$top"
@@ -117,8 +116,8 @@ unpack_packages()
 	done
 }
 
-# fetch_source PACKAGE/SUITE: download its upstream tarball to the current folder.
+# fetch_source PACKAGE/SUITE: download its source package to the current folder.
 fetch_source()
 {
-	private_apt amd64 source --download-only --only-source "$1"
+	private_apt source --download-only --only-source "$1"
 }

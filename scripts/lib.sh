@@ -8,7 +8,12 @@ shopt -s inherit_errexit
 
 TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 SCRIPTS=$TOP/scripts
-CACHE=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cqm-series}")
+
+# Some shells leave the tilde in "make KDIR=~/linux" alone.
+for name in CACHE KDIR TARBALL; do
+	[[ ! ${!name:-} ]] || printf -v "$name" %s "$(realpath -m -- "${!name/#\~\//$HOME/}")"
+done
+CACHE=${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cqm-series}
 # shellcheck source=scripts/base.conf
 . "$SCRIPTS/base.conf"
 

@@ -156,8 +156,10 @@ series_commit()
 		say "Applying ${#MAIN_PATCHES[@]} + ${#EXTRA_PATCHES[@]} patches with git am"
 		bare_worktree "$base"
 		am "${MAIN_PATCHES[@]}"
-		plain_git -C "$SCRATCH/am" commit --quiet --allow-empty -m "$DIVIDER"
-		am "${EXTRA_PATCHES[@]}"
+		if ((${#EXTRA_PATCHES[@]})); then
+			plain_git -C "$SCRATCH/am" commit --quiet --allow-empty -m "$DIVIDER"
+			am "${EXTRA_PATCHES[@]}"
+		fi
 		plain_git -C "$SCRATCH/am" update-ref "$ref" HEAD
 	fi
 	repo rev-parse "$ref"

@@ -15,20 +15,21 @@ declare -A PACKAGES=(
 	[git]="git xz-utils"
 	[build]="git xz-utils make gcc libc6-dev flex bison bc libelf-dev perl python3 ccache"
 	[qemu]="qemu-system-x86"
-	[powerpc]="gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross"
+	[powerpc]="gcc-powerpc64le-linux-gnu linux-libc-dev-ppc64el-cross"
 	[lint]="quilt shellcheck flake8 mypy python3-pytest python3-ply python3-git"
 	[sparse]="make gcc libc6-dev"
 	[trixie]="xz-utils"
+	[b4]="git xz-utils perl python3-ply python3-git"
 	[model]="libglib2.0-dev pkgconf cpio"
-	[full]="clang lld llvm gcovr python3-sphinx python3-yaml"
+	[full]="clang-19 gcovr python3-sphinx python3-yaml"
 )
 TRIXIE_PACKAGES=(qemu-system-x86 qemu-system-ppc seabios/trixie-backports linux-perf
 	intel-cmt-cat busybox-static b4)
 
 update_lists()
 {
-	[[ -e $SCRATCH/updated-$1 ]] || private_apt_update "$1"
-	touch "$SCRATCH/updated-$1"
+	[[ ${lists_updated:-} ]] || private_apt_update
+	lists_updated=1
 }
 
 # The sparse of Debian 12 and 13 is too old for this kernel.
@@ -36,7 +37,7 @@ setup_sparse()
 {
 	[[ ! -x $CACHE/bin/sparse ]] || return 0
 	say "Building sparse"
-	update_lists amd64
+	update_lists
 	fetch_source sparse/sid
 	mkdir sparse
 	tar -xf sparse_*.orig.tar.?z -C sparse --strip-components=1
@@ -45,21 +46,16 @@ setup_sparse()
 	mv sparse/sparse "$CACHE/bin/"
 }
 
-# setup_root ARCH PACKAGE...
-setup_root()
-{
-	[[ ! -d $CACHE/root/$1 ]] || return 0
-	say "Unpacking from Debian 13, for $1: ${*:2}"
-	update_lists "$1"
-	unpack_packages "$1" "$SCRATCH/$1" "${@:2}"
-	mv "$1" "$CACHE/root/"
-}
-
 setup_trixie()
 {
 	local tool
 
-	setup_root amd64 "${TRIXIE_PACKAGES[@]}"
+	if [[ ! -d $CACHE/root/amd64 ]]; then
+		say "Unpacking from Debian 13: ${TRIXIE_PACKAGES[*]}"
+		update_lists
+		unpack_packages "$SCRATCH/amd64" "${TRIXIE_PACKAGES[@]}"
+		mv amd64 "$CACHE/root/"
+	fi
 	for tool in b4 qemu-system-x86_64 qemu-system-ppc64; do
 		cmp -s "$SCRIPTS/trixie-tool.sh" "$CACHE/bin/$tool" ||
 			install "$SCRIPTS/trixie-tool.sh" "$CACHE/bin/$tool"
@@ -69,10 +65,9 @@ setup_trixie()
 setup_model()
 {
 	setup_trixie
-	setup_root ppc64el busybox-static
 	[[ ! -f $CACHE/include/qemu-plugin.h ]] || return 0
 	say "Taking qemu-plugin.h from QEMU's source"
-	update_lists amd64
+	update_lists
 	fetch_source qemu/trixie-backports
 	tar -xOf qemu_*.orig.tar.xz --wildcards '*/include/plugins/qemu-plugin.h' >qemu-plugin.h
 	mv qemu-plugin.h "$CACHE/include/"
@@ -94,7 +89,7 @@ cd "$SCRATCH" || exit
 for group; do
 	case $group in
 	sparse) setup_sparse ;;
-	trixie) setup_trixie ;;
+	trixie | b4) setup_trixie ;;
 	model) setup_model ;;
 	esac
 done

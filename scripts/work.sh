@@ -1,11 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# Usage: work.sh checkout|export
+# Usage: work.sh checkout|export|verify
 #
 # Carry changes between patches/ and the branch "work" in the cache's kernel
 # repository. Each exchange is recorded, so that the next can tell which side has
-# changed since, and neither overwrites the other.
+# changed since, and neither overwrites the other. "verify" does not use the branch: it
+# checks that the generated files are those that patches/ gives.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -66,6 +67,7 @@ reset_work()
 
 checkout_work()
 {
+	refuse_if_rebasing
 	if ! has_ref refs/heads/work; then
 		# An interrupted first checkout leaves files that are nobody's work.
 		reset_work --force
@@ -89,6 +91,8 @@ export_work()
 {
 	local name
 
+	refuse_if_rebasing
+	! repo config series.exporting >/dev/null || FORCE=1
 	has_ref refs/heads/work || checkout_work >/dev/null
 	repo merge-base --is-ancestor base work ||
 		die "the branch 'work' is not on Linux $BASE_VERSION: rebase it onto the tag 'base'"
@@ -96,7 +100,7 @@ export_work()
 	! has_uncommitted || say "Uncommitted changes in $REPO are not exported"
 
 	generate "$(repo rev-parse work)" "$SCRATCH"
-	if [[ ! ${FORCE:-} ]] && patches_changed && ! same_patches; then
+	if [[ ${FORCE:-} != 1 ]] && patches_changed && ! same_patches; then
 		die "patches/ has changed since the branch 'work' was made from it. Run" \
 			"'make work' to take those changes, or 'make export FORCE=1' to lose them."
 	fi
@@ -113,13 +117,24 @@ export_work()
 	say "Exported ${#MAIN_PATCHES[@]} + ${#EXTRA_PATCHES[@]} patches"
 }
 
+verify()
+{
+	local commit name
+
+	commit=$(series_commit)
+	generate "$commit" "$SCRATCH"
+	for name in "${GENERATED[@]}"; do
+		diff --recursive --brief --new-file "$SCRATCH/$name" "$TOP/$name" >&2 ||
+			die "$name is stale: run 'make work export'"
+	done
+}
+
 need_base
 lock work
-refuse_if_rebasing
 make_scratch
-! repo config series.exporting >/dev/null || FORCE=1
 case ${1:-} in
 checkout) checkout_work ;;
 export) export_work ;;
-*) die "usage: work.sh checkout|export" ;;
+verify) verify ;;
+*) die "usage: work.sh checkout|export|verify" ;;
 esac

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# "make help" lists the targets. docs/workflow.md describes them and the variables.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cqm-series
+CONFIG ?= x86
+TREE ?= series
+
+# The scripts take these from the environment, so neither make nor a shell expands them.
+$(foreach name,KDIR TARBALL TREE CONFIG FILTER PART FROM TO,\
+	$(eval override export $(name) := $$(value $(name))))
+override export CACHE := $(CACHE)
+
+RUN := scripts/run.sh
+PYTEST := $(RUN) python3 -m pytest
+
+.NOTPARALLEL:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.SILENT:
+.PHONY: $(shell sed -n 's/^\([a-z0-9-]*\):.*/\1/p' Makefile)
+
+kunit: ## (default) fetch Linux, apply the series and run its KUnit suites [CONFIG= FILTER=]
+	scripts/setup.sh build qemu $(if $(filter powerpc%,$(CONFIG)),powerpc trixie)
+	scripts/kunit.sh "$$TREE" "$$CONFIG" "$$FILTER"
+
+test: setup lint ## the quick gate: linters, patch checks, KUnit and short runs on the models
+	scripts/work.sh verify
+	scripts/check.sh tip
+	scripts/kunit.sh series x86
+	scripts/kunit.sh series powerpc
+	$(PYTEST) -m 'not slow'
+
+test-full: test check-patches check-configs coverage mutate ## that and every slow check
+	scripts/kunit.sh series x86-debug
+	scripts/kunit.sh series powerpc-be
+	$(PYTEST) -m slow
+
+demo: setup-model ## perf's figures beside the truth, on modelled hardware
+	$(RUN) python3 -m rdt.demo $(ARGS)
+
+bench: setup-model ## count what monitoring costs, on modelled hardware
+	$(RUN) python3 -m rdt.bench $(ARGS)
+
+stress: setup ## a long seeded run under KASAN and lockdep, on modelled hardware
+	$(RUN) python3 -m rdt.stress $(ARGS)
+	$(PYTEST) tests/gpci/test_stress.py
+
+apply: setup-git ## commit the series to your own tree: KDIR= [EXTRA=1] [PART=]
+	scripts/apply.sh
+
+work: setup-git ## make or update the kernel branch in which to change the patches
+	scripts/work.sh checkout
+
+export: setup-git ## rewrite patches/, series and kernel-tree/ from that branch
+	scripts/work.sh export
+
+b4: setup-b4 ## make a "b4 prep" branch with cover letter and recipients [KDIR=] [PART=]
+	scripts/b4.sh
+
+signoff: setup-b4 ## the same, with you as the author and your sign-off: KDIR= [PART=]
+	SIGNOFF=1 scripts/b4.sh
+
+lint: ## shellcheck, flake8 and mypy on this repository's own code
+	scripts/setup.sh lint
+	scripts/lint.sh
+
+check-patches: setup-full ## W=1, sparse, kernel-doc and Sphinx after each patch [FROM= TO=]
+	scripts/check.sh patches "$$FROM" "$$TO"
+
+check-configs: setup-full ## build with clang, for i386, without cgroups, resctrl or SMP
+	scripts/check.sh configs $(ARGS)
+
+coverage: setup-full ## line coverage of the new code
+	scripts/coverage.sh "$$TREE" $(ARGS)
+
+mutate: setup-build ## check that the suites catch mutants of the monr tree and rotation
+	scripts/mutate.sh "$$TREE" $(ARGS)
+
+dist: ## write dist/cqm-series.tar.gz from the last commit
+	mkdir -p dist
+	git archive --prefix=cqm-series/ --output=dist/cqm-series.tar.gz HEAD
+	echo dist/cqm-series.tar.gz
+
+help: ## this list
+	awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+	printf '\nTrees, builds and tools are kept in CACHE=%s\n' "$$CACHE"
+
+setup:
+	scripts/setup.sh
+
+setup-git:
+	scripts/setup.sh git
+
+setup-build:
+	scripts/setup.sh build
+
+setup-b4:
+	scripts/setup.sh b4
+
+setup-model:
+	scripts/setup.sh build model
+
+setup-full: setup
+	scripts/setup.sh full
