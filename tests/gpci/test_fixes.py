@@ -1,0 +1,191 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each test shows a defect on the stock kernel, and the right result on the series."""
+
+import errno
+import re
+import time
+
+import pytest
+import vm
+
+from .hypervisor import (BUF_TOO_SMALL, DISPATCH_TIMEBASE, H_AUTHORITY, H_HARDWARE, H_PARAMETER,
+                         Firmware, Reply)
+from .partition import PMU, boot
+from .tables import PARTITIONS, PROCESSORS, TABLES, partition, text
+
+each_table = pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
+
+# After this many calls the model fails one, to get a kernel out of an endless loop.
+PATIENCE = 200
+HUGE = 10**12
+ABI_DOCUMENT = "Documentation/ABI/testing/sysfs-bus-event_source-devices-hv_gpci"
+
+
+def repeat(reply):
+    """Firmware that always gives one reply."""
+    firmware = Firmware()
+    firmware.hook = lambda r: reply if firmware.calls[r] < PATIENCE else Reply(H_HARDWARE)
+    return firmware
+
+
+def oversized(table, page_size, excess=1):
+    return Firmware(tables={table.request: table.records(table.capacity(page_size) + excess)})
+
+
+@each_table
+@pytest.mark.parametrize("excess", [1, 2, 500])
+def test_oversized_table(series, table, excess):
+    series.firmware = oversized(table, series.page_size, excess)
+    assert series.show(table) == errno.EFBIG
+
+
+@pytest.mark.parametrize("table", [
+    pytest.param(table, id=table.name,
+                 marks=() if table in (PROCESSORS, PARTITIONS) else pytest.mark.slow)
+    for table in TABLES])
+def test_oversized_table_overruns_stock(config, table):
+    with boot("stock", config, cpus=1) as stock:
+        stock.firmware = oversized(table, stock.page_size)
+        result = stock.show(table)
+        assert re.search("Redzone overwritten|slab-out-of-bounds", stock.guest.console())
+    if table is PARTITIONS:
+        assert len(result) == stock.page_size - 1, "cut short, with no error"
+    else:
+        assert result == errno.EFBIG
+
+
+def test_domain_index_of_256(stock, series):
+    records = [partition(1, [256])]
+    for guest in stock, series:
+        guest.firmware.tables[PARTITIONS.request] = records
+    assert len(stock.show(PARTITIONS)) == 603
+    assert series.show(PARTITIONS) == text(records)
+    assert len(text(records)) == 91
+
+
+@each_table
+@pytest.mark.parametrize("detail", [0, BUF_TOO_SMALL])
+def test_h_parameter_without_records(series, table, detail):
+    series.firmware = repeat(Reply(H_PARAMETER, detail))
+    assert series.show(table) == errno.EIO
+    assert series.firmware.calls[table.request] == 1
+
+
+@pytest.mark.parametrize("table", TABLES[:-1], ids=lambda table: table.name)
+def test_h_parameter_without_records_loops_on_stock(stock, table):
+    """The fifth table would print 2^64 - 1 records, and take the guest down."""
+    stock.firmware = repeat(Reply(H_PARAMETER))
+    stock.show(table)
+    assert stock.firmware.calls[table.request] == PATIENCE
+
+
+def test_partial_reply_with_one_partition(stock, series):
+    record = partition(1, [0])
+    for guest in stock, series:
+        guest.firmware = repeat(Reply(H_PARAMETER, BUF_TOO_SMALL, 1, PARTITIONS.size, record.data))
+        assert guest.show(PARTITIONS) == errno.EIO
+    assert stock.firmware.calls[PARTITIONS.request] == PATIENCE
+    assert series.firmware.calls[PARTITIONS.request] == 1
+
+
+def test_empty_reply_in_lparcfg(stock, series):
+    for guest in stock, series:
+        guest.firmware.tables[PARTITIONS.request] = []
+    assert "affinity_score" in stock.cat("/proc/powerpc/lparcfg")
+    assert "affinity_score" not in series.cat("/proc/powerpc/lparcfg")
+
+
+def under_ipis(guest, action, rounds=5):
+    """Repeat an action, with its hypercall so slow that a counter read's IPI is waiting."""
+    guest.firmware.hook = lambda request: None if request == DISPATCH_TIMEBASE else time.sleep(0.1)
+    with guest.event() as event:
+        guest.command("enable", event)
+        guest.command("pester", event)
+        try:
+            return {action(guest) for _ in range(rounds)}
+        finally:
+            guest.command("quiet")
+
+
+@each_table
+def test_counter_read_during_a_table(stock, series, table):
+    right = {text(table.records(3))}
+    assert under_ipis(stock, lambda guest: guest.show(table)) != right
+    assert under_ipis(series, lambda guest: guest.show(table)) == right
+
+
+def test_counter_read_during_an_open(stock, series):
+    def opens(guest):
+        """A partial reply is fine, unless another reply wipes out its detail code."""
+        guest.firmware.per_reply = 1
+        try:
+            with guest.event(PROCESSORS.request):
+                return True
+        except OSError:
+            return False
+
+    assert False in under_ipis(stock, opens)
+    assert under_ipis(series, opens) == {True}
+
+
+def counts(guest, failing_step, failure):
+    """Return the counts after a read and after the stop. Each step adds 1,000 to the counter."""
+    with guest.event() as event:
+        outputs = []
+        for step in "enable", "read", "disable":
+            guest.firmware.hook = lambda request: failure if step == failing_step else None
+            outputs.append(guest.command(step, event))
+            guest.firmware.counter += 1000
+        return int(outputs[1]), int(guest.command("read", event))
+
+
+@pytest.mark.parametrize("failure", [
+    Reply(H_HARDWARE), Reply(H_AUTHORITY), Reply(H_PARAMETER, BUF_TOO_SMALL), Reply()],
+    ids=["hardware", "authority", "partial-and-empty", "empty"])
+@pytest.mark.parametrize("step, right", [
+    ("enable", (0, 1000)), ("read", (0, 2000)), ("disable", (1000, 1000))])
+def test_one_failed_hypercall(stock, series, failure, step, right):
+    assert max(counts(stock, step, failure)) >= HUGE
+    assert counts(series, step, failure) == right
+
+
+@pytest.mark.parametrize("length", range(1, 8))
+def test_short_counter_wraps(stock, series, length):
+    def count(guest):
+        with guest.event(offset=8 - length, length=length) as event:
+            guest.firmware.counter = 256**length - 0x10
+            guest.command("enable", event)
+            guest.firmware.counter += 0x20
+            return int(guest.command("read", event))
+
+    assert count(stock) >= HUGE
+    assert count(series) == 0x20
+
+
+def event_files(tree, firmware):
+    with boot(tree, "powerpc", firmware, cpus=1) as guest:
+        return {name: guest.cat(f"{PMU}/events/{name}") for name in guest.modes("events")}
+
+
+def test_version_6_with_85_processors():
+    assert len(event_files("stock", Firmware(version=6, processors=85))) == 23
+    assert len(event_files("series", Firmware(version=6, processors=85))) == 67
+
+
+@pytest.mark.slow
+def test_version_6_without_permission():
+    refusing = Firmware(
+        version=6, hook=lambda r: Reply(H_AUTHORITY) if r == DISPATCH_TIMEBASE else None)
+    assert len(event_files("stock", refusing)) == 23
+    assert event_files("series", refusing) == event_files("stock", Firmware(version=6))
+
+
+def test_abi_document_gives_the_format_files(series):
+    def documented(tree):
+        path = vm.kernel(tree, "powerpc").parents[1] / ABI_DOCUMENT
+        return {name: f"{bits}\n"
+                for name, bits in re.findall(r'(\w+) += "(config.*)"', path.read_text())}
+
+    formats = {name: series.cat(f"{PMU}/format/{name}") for name in series.modes("format")}
+    assert documented("stock") != formats
+    assert documented("series") == formats

@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Tables against counters on four CPUs, with hotplug and failing hypercalls.
+
+The kernel has KASAN, lockdep and kmemleak. STRESS_SECONDS sets the duration.
+STRESS_SEED fixes each worker's choices and which calls fail, but not the interleaving.
+"""
+
+import os
+import random
+import time
+
+import pytest
+import vm
+
+from .hypervisor import DISPATCH_TIMEBASE, H_HARDWARE, H_PARAMETER, Firmware, Reply
+from .partition import PMU, boot, config1
+from .tables import TABLES, text
+
+SECONDS = int(os.environ.get("STRESS_SECONDS", 30))
+SEED = int(os.environ.get("STRESS_SEED", 1))
+CPUS = 4
+RECORDS = 20
+FAILURE_RATE = 0.02
+KMEMLEAK = "/sys/kernel/debug/kmemleak"
+KMEMLEAK_MIN_AGE = 5
+
+
+def misbehave(firmware):
+    """Advance the counter at every call, and fail some."""
+    chance = random.Random(SEED)
+
+    def hook(request):
+        firmware.counter += chance.randrange(1000)
+        if chance.random() < FAILURE_RATE:
+            return Reply(chance.choice([H_HARDWARE, H_PARAMETER]))
+        return None
+
+    firmware.hook = hook
+
+
+@pytest.mark.slow
+def test_tables_against_counters():
+    firmware = Firmware(tables={t.request: t.records(RECORDS) for t in TABLES}, per_reply=7)
+    start = firmware.counter
+    with boot("series", "powerpc-be", firmware, cpus=CPUS, append="kmemleak=on") as guest:
+        # The workers compare each table with what it was before they started.
+        for table in TABLES:
+            assert guest.show(table) == text(table.records(RECORDS))
+
+        misbehave(firmware)
+        output = guest.command("stress", SEED, SECONDS, CPUS, DISPATCH_TIMEBASE, config1(),
+                               *(f"{PMU}/interface/{table.name}" for table in TABLES),
+                               timeout=SECONDS + vm.COMMAND_TIMEOUT)
+
+        # kmemleak reports an object that is old enough and was unreferenced in two scans.
+        time.sleep(KMEMLEAK_MIN_AGE)
+        for _ in range(2):
+            guest.command("write", KMEMLEAK, "scan")
+        assert guest.cat(KMEMLEAK) == ""
+        guest.guest.check_log()
+
+    workers = [dict(word.split("=") for word in line.split()) for line in output.splitlines()]
+    total = {name: sum(int(worker[name]) for worker in workers) for name in workers[0]}
+    largest = max(int(worker["largest"]) for worker in workers)
+    print(f"seed {SEED}, {SECONDS} s, {firmware.calls.total()} hypercalls:", total)
+
+    assert len(workers) == 2 * CPUS + 1
+    assert total["wrong"] == total["backwards"] == 0
+    assert 0 < largest <= firmware.counter - start
+    assert all(total[name] for name in ("tables", "refused", "counts", "unplugged"))
