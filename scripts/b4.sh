@@ -17,8 +17,8 @@
 
 clone_base()
 {
-	KDIR=$CACHE/trees/b4
 	need_base
+	KDIR=$CACHE/trees/b4
 	if [[ ! -d $KDIR ]]; then
 		say "Checking out $KDIR"
 		plain_git clone --quiet --shared --branch=base "$REPO" "$SCRATCH/b4"
@@ -30,16 +30,9 @@ clone_base()
 	git switch --quiet --force-create pristine base
 }
 
-write_cover()
-{
-	# b4 numbers the subject itself, and drops a line that starts with "#" but not ">#".
-	cover_text "$1" | sed '1s/^Subject: \(\[[^]]*\] \)\?//; s/^#/>#/'
-	[[ ${SIGNOFF:-} != 1 ]] || git log -1 --format='%nSigned-off-by: %an <%ae>' "$2"
-}
-
 b4_prep()
 {
-	b4 --offline-mode --quiet prep "$@" </dev/null
+	b4 --offline-mode --quiet prep "$@" </dev/null >/dev/null
 }
 
 undo()
@@ -69,7 +62,10 @@ start=$(git symbolic-ref --quiet --short HEAD || echo "$base")
 
 say "Applying ${#PATCHES[@]} patches to a new branch b4/$name in $PWD"
 result=$(rehearse "${PATCHES[@]}")
-write_cover "$cover" "$result" >"$SCRATCH/cover"
+# b4 numbers the subject itself, and drops a line that starts with "#" but not ">#".
+cover_text "$cover" | sed '1s/^Subject: \(\[[^]]*\] \)\?//; s/^#/>#/' >"$SCRATCH/cover"
+[[ ${SIGNOFF:-} != 1 ]] ||
+	git log -1 --format='%nSigned-off-by: %an <%ae>' "$result" >>"$SCRATCH/cover"
 
 trap undo EXIT
 git switch --quiet --detach

@@ -16,7 +16,8 @@ use_config()
 	x86-kcsan) arch=x86_64 FRAGMENTS=(x86 kcsan) ;;
 	powerpc) arch=powerpcle FRAGMENTS=(powerpc) ;;
 	powerpc-be) arch=powerpc FRAGMENTS=(powerpc powerpc-be) ;;
-	*) die "no configuration '$1': choose x86, x86-debug, x86-kcsan, powerpc or powerpc-be" ;;
+	uml) arch=um FRAGMENTS=(uml) ;;
+	*) die "no configuration '$1': docs/workflow.md lists them" ;;
 	esac
 	[[ $PWD != *[[:space:]:]* ]] ||
 		die "the kernel cannot be built in '$PWD': move CACHE to a path with no space or colon"
@@ -24,14 +25,21 @@ use_config()
 	# A direct subfolder gives the compiler the same paths in every tree, so ccache hits.
 	BUILD=.build-$1
 	KUNIT_ARGS=(--arch="$arch")
-	if [[ $arch == x86_64 ]]; then
+	case $arch in
+	x86_64)
 		ARCH_ARGS=(ARCH=x86_64)
 		IMAGE=arch/x86/boot/bzImage suites=(arch/x86/events kernel/events)
-	else
+		;;
+	um)
+		ARCH_ARGS=(ARCH=um)
+		IMAGE=linux suites=(arch/um)
+		;;
+	powerpc*)
 		ARCH_ARGS=(ARCH=powerpc CROSS_COMPILE=powerpc64le-linux-gnu-)
 		KUNIT_ARGS+=(--cross_compile=powerpc64le-linux-gnu-)
 		IMAGE=vmlinux suites=(arch/powerpc/perf)
-	fi
+		;;
+	esac
 
 	FRAGMENTS=("${FRAGMENTS[@]/%/.config}")
 	FRAGMENTS=("${FRAGMENTS[@]/#/"$TOP/kunit/"}")

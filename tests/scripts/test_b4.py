@@ -3,6 +3,7 @@
 
 import email
 import email.policy
+import re
 
 import pytest
 
@@ -64,7 +65,11 @@ def test_sign_off(box, tree, name):
     for age in range(len(MAIN)):
         assert box.git(tree, "log", "-1", "--format=%an <%ae>%n%b", f"HEAD~{age}") == \
             f"{person}\n{BODY}\nSigned-off-by: {person}"
-    for mail in write_mails(box, tree):
+    cover, *patches = write_mails(box, tree)
+    # b4 rewrites the names in a cover letter's trailers, but not in a patch's.
+    assert re.search("^Signed-off-by: .* <z@example.org>$", cover.get_content(), re.MULTILINE)
+    assert len(patches) == len(MAIN)
+    for mail in patches:
         assert mail["From"].addresses[0].display_name == name
         assert f"Signed-off-by: {person}" in mail.get_content()
     assert not list(box.root.parent.rglob("x"))

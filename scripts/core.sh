@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The cqm core (the monr tree and rotation) and its suites, under User-Mode Linux. The
+# core uses no hardware, so the real KUnit can run it there at the host's own speed. It
+# needs nothing of the series but a new header, so one UML of the base serves for ever.
+
+CQM=arch/x86/events/intel/cqm
+CORE=(counter.c monr.c read.c rmid.c rotation.c tally.c watch.c)
+
+# copy_core TREE: copy its core to $SCRATCH/core, as a folder for kbuild's M=. Then go to
+# the base's tree, with UML built in $BUILD.
+copy_core()
+{
+	local tree suites
+
+	tree=$(tree_path "$1")
+	[[ -d $tree/$CQM/tests ]] || die "$tree has no $CQM/tests"
+	"$SCRIPTS/build.sh" stock uml >/dev/null
+	make_scratch
+	cp -r "$tree/$CQM" "$SCRATCH/core"
+	mkdir -p "$SCRATCH/include/linux/perf"
+	cp "$tree/include/linux/perf/counter.h" "$SCRATCH/include/linux/perf/"
+
+	cd "$SCRATCH/core" || exit
+	suites=(tests/*.c)
+	cat - "$SCRIPTS/core.Kbuild" >Kbuild <<-END
+		obj-y := ${CORE[*]/%.c/.o} ${suites[*]/%.c/.o}
+		ccflags-y := -I$SCRATCH/include
+	END
+
+	cd "$CACHE/trees/stock" || exit
+	use_config uml
+}
