@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The processors that the tests boot: enough of each for the driver to find its boxes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+# RAM that the guest leaves alone, and that stands in for the memory controller's MMIO.
+MCHBAR = 0x1000_0000
+MCHBAR_SIZE = 0x10_0000
+MCHBAR_ENABLED = {0x48: MCHBAR | 1}
+
+SOCKET_BUSES = (0x7f, 0xff)
+
+
+def bdf(bus: int, slot: int, function: int = 0) -> int:
+    return bus << 8 | slot << 3 | function
+
+
+@dataclass(frozen=True)
+class Function:
+    """An Intel PCI function, and the dwords of its configuration space that are not 0."""
+
+    bdf: int
+    device: int
+    config: Mapping[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Platform:
+    """`cpu` is QEMU's name. `pmus` has one PMU of each kind, as named with two cores a socket."""
+
+    cpu: str
+    pmus: str
+    functions: tuple[Function, ...] = ()
+    msrs: Mapping[int, int] = field(default_factory=dict)
+
+
+def _xeon(ubox: int, *devices: int) -> tuple[Function, ...]:
+    """Two sockets of a Sandy Bridge-EP to Broadwell-EP. The U-box tells which bus is which."""
+    node_id, node_map, identity_map = 0x40, 0x54, 0o10
+    functions = []
+    for socket, bus in enumerate(SOCKET_BUSES):
+        functions.append(Function(bdf(bus, 0), ubox, {node_id: socket, node_map: identity_map}))
+        functions += [Function(bdf(bus, slot), device) for slot, device in enumerate(devices, 1)]
+    return tuple(functions)
+
+
+def imc_channel(socket: int, channel: int) -> int:
+    """The function of a Haswell-EP memory channel, of which the model has two a socket."""
+    return bdf(SOCKET_BUSES[socket], 1 + channel)
+
+
+# Later parts are told apart by slot and function, and a slot needs a function 0 to be scanned.
+_FILLER = 0xfffe
+
+PLATFORMS = {
+    "nehalem": Platform("Nehalem", "uncore"),
+    "westmere": Platform("Westmere", "uncore"),
+    "nehalem-ex": Platform(
+        "Nehalem,model=46",
+        "uncore_ubox uncore_cbox_1 uncore_bbox_1 uncore_sbox_1 uncore_mbox_1 uncore_rbox_1 "
+        "uncore_wbox"),
+    "sandy-bridge": Platform(
+        "SandyBridge", "uncore_cbox_1 uncore_arb uncore_imc",
+        (Function(bdf(0x7f, 0), 0x0100, MCHBAR_ENABLED),)),
+    "sandy-bridge-ep": Platform(
+        "SandyBridge,model=45", "uncore_ubox uncore_cbox_1 uncore_pcu uncore_imc_0 uncore_qpi_0",
+        _xeon(0x3ce0, 0x3cb0, 0x3c41, 0x3c86)),
+    "ivy-bridge-ep": Platform(
+        "IvyBridge,model=62", "uncore_ubox uncore_cbox_1 uncore_pcu uncore_imc_0 uncore_irp",
+        _xeon(0x0e1e, 0x0eb4, 0x0e39)),
+    "haswell-ep": Platform(
+        "Haswell,model=63",
+        "uncore_ubox uncore_cbox_1 uncore_sbox_3 uncore_pcu uncore_imc_1 uncore_ha_0 uncore_irp "
+        "uncore_qpi_0",
+        _xeon(0x2f1e, 0x2fb0, 0x2fb1, 0x2f30, 0x2f39, 0x2f32, 0x2f86)),
+    "broadwell-ep": Platform(
+        "Broadwell,model=79", "uncore_ubox uncore_cbox_1 uncore_pcu uncore_imc_0",
+        _xeon(0x6f1e, 0x6fb0)),
+    "skylake-sp": Platform(
+        "Skylake-Server",
+        "uncore_ubox uncore_cha_2 uncore_iio_5 uncore_iio_free_running_5 uncore_irp_5 uncore_pcu "
+        "uncore_m2m_0 uncore_upi_0",
+        (Function(bdf(0x7f, 0), 0x2014, {0xd4: 0o10}),
+         Function(bdf(0x7f, 1), 0x2083, {0x9c: 0b111}),  # three CHAs
+         Function(bdf(0x7f, 8), 0x2066),
+         Function(bdf(0x7f, 14), 0x2058))),
+    "knights-mill": Platform(
+        "KnightsMill", "uncore_ubox uncore_cha_37 uncore_pcu uncore_irp uncore_imc_0",
+        (Function(bdf(0x7f, 5), _FILLER), Function(bdf(0x7f, 5, 6), 0x7814),
+         Function(bdf(0x7f, 8), _FILLER), Function(bdf(0x7f, 8, 2), 0x7843),
+         Function(bdf(0x7f, 12), _FILLER), Function(bdf(0x7f, 12, 1), 0x7817))),
+    "snow-ridge": Platform("Snowridge", "uncore_ubox uncore_cha_5 uncore_pcu"),
+    "tiger-lake": Platform(
+        "Skylake-Client,model=140",
+        "uncore_cbox_1 uncore_arb uncore_clock uncore_imc_free_running_1",
+        (Function(bdf(0x7f, 0), 0x9a02, MCHBAR_ENABLED),),
+        {0x396: 2}),  # two C-boxes
+}
