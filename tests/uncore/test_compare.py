@@ -10,9 +10,8 @@ import pytest
 from .machine import PMUS, boot
 from .platforms import PLATFORMS
 
-QUICK = {"nehalem", "haswell-ep", "tiger-lake"}
-EVERY_PLATFORM = [pytest.param(name, marks=[] if name in QUICK else [pytest.mark.slow])
-                  for name in PLATFORMS]
+pytestmark = pytest.mark.slow
+
 NEHALEM = {"nehalem", "westmere"}
 
 TID_EN = 1 << 19
@@ -73,7 +72,7 @@ def survey(tree, platform):
     return result
 
 
-@pytest.mark.parametrize("platform", EVERY_PLATFORM)
+@pytest.mark.parametrize("platform", PLATFORMS)
 def test_sysfs_files(platform):
     stock, series = survey("stock", platform), survey("series", platform)
     assert series.pmus == stock.pmus
@@ -88,7 +87,7 @@ def test_sysfs_files(platform):
     assert series.files == expected
 
 
-@pytest.mark.parametrize("platform", EVERY_PLATFORM)
+@pytest.mark.parametrize("platform", PLATFORMS)
 def test_register_writes(platform, record_property):
     stock, series = survey("stock", platform), survey("series", platform)
     assert sorted(series.boot_writes) == sorted(stock.boot_writes)
@@ -110,8 +109,7 @@ def test_register_writes(platform, record_property):
     record_property("writes", sum(map(len, stock.writes.values())))
 
 
-@pytest.mark.parametrize("platform", [param for param in EVERY_PLATFORM
-                                      if param.values[0] not in NEHALEM])
+@pytest.mark.parametrize("platform", sorted(PLATFORMS.keys() - NEHALEM))
 def test_only_nehalem_writes_its_filters(platform):
     series = survey("series", platform)
     written = {write.register for writes in (series.boot_writes, *series.writes.values())

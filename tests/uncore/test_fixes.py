@@ -15,44 +15,55 @@ DATA_TOTAL, DATA_TOTAL_COUNTER = 0x10ff, 0x5040
 CAS_COUNT_READ, PCI_COUNTER_0 = 0x0304, 0xa0
 PCU_FILTER, UBOX_FILTER, PCU_CONTROL_0 = 0x715, 0x707, 0x711
 CLOCKTICKS = 0xff
+ENABLE = 1 << 22
 
 
 @pytest.fixture(scope="module")
-def haswell():
-    with boot("stock", "haswell-ep", tools=["perf"]) as stock, \
-         boot("series", "haswell-ep", tools=["perf"]) as series:
-        yield {"stock": stock, "series": series}
+def series():
+    with boot("series", "haswell-ep", tools=["perf"]) as machine:
+        yield machine
 
 
-def perf_stat(haswell, event, register):
-    """What each kernel first writes to an MSR, when the real perf counts an event."""
-    values = {}
-    for tree, machine in haswell.items():
-        machine.writes()
-        machine.run(f"perf stat -C 0 -e {event} true")
-        values[tree] = machine.written(register)[0]
-    return values
+@pytest.fixture(scope="module")
+def stock():
+    with boot("stock", "haswell-ep", tools=["perf"]) as machine:
+        yield machine
 
 
-@pytest.mark.parametrize("band, stock", [(0, 0x14), (1, 0), (2, 0), (3, 0)])
-def test_pcu_band_filter(haswell, band, stock):
-    written = {}
-    for tree, machine in haswell.items():
-        event = machine.open("uncore_pcu", 0xb + band, 0x14 << 8 * band)
-        written[tree] = machine.written(PCU_FILTER)[-1] >> 8 * band & 0xff
+def on_both(wrong, right):
+    """Run a test on each kernel's Haswell-EP, with the value that it gives there."""
+    return pytest.mark.parametrize("tree, expected", [
+        pytest.param("stock", wrong, id="stock", marks=pytest.mark.slow),
+        pytest.param("series", right, id="series")])
+
+
+@pytest.fixture
+def haswell(request, tree):
+    machine = request.getfixturevalue(tree)
+    machine.writes()
+    return machine
+
+
+@on_both(wrong=[0x14, 0, 0, 0], right=[0x14] * 4)
+def test_pcu_band_filters(haswell, expected):
+    bands = []
+    for band in range(4):
+        event = haswell.open("uncore_pcu", 0xb + band, 0x14 << 8 * band)
+        bands.append(haswell.written(PCU_FILTER)[-1] >> 8 * band & 0xff)
         event.close()
-    assert written == {"stock": stock, "series": 0x14}
+    assert bands == expected
 
 
-def test_ubox_filter(haswell):
-    event = "uncore_ubox/event=0x42,filter_tid=1,filter_cid=1/"
-    assert perf_stat(haswell, event, UBOX_FILTER) == {"stock": 0, "series": 0x21}
+@on_both(wrong=0, right=0x21)
+def test_ubox_filter(haswell, expected):
+    haswell.run("perf stat -C 0 -e uncore_ubox/event=0x42,filter_tid=1,filter_cid=1/ true")
+    assert haswell.written(UBOX_FILTER) == [expected]
 
 
-def test_occ_edge(haswell):
-    enabled = 1 << 22 | 0x80
-    assert perf_stat(haswell, "uncore_pcu/event=0x80,occ_edge=1/", PCU_CONTROL_0) == {
-        "stock": enabled | 1 << 14, "series": enabled | 1 << 31}
+@on_both(wrong=1 << 14, right=1 << 31)
+def test_occ_edge(haswell, expected):
+    haswell.run("perf stat -C 0 -e uncore_pcu/event=0x80,occ_edge=1/ true")
+    assert haswell.written(PCU_CONTROL_0)[0] == ENABLE | 0x80 | expected
 
 
 def count_across_offline(machine):
@@ -66,6 +77,7 @@ def count_across_offline(machine):
     return count
 
 
+@pytest.mark.slow
 def test_offline_oopses_on_stock():
     with boot("stock", "tiger-lake") as machine:
         with pytest.raises(vm.GuestError, match="RIP: 0010:uncore_mmio_read_counter"):
@@ -79,15 +91,14 @@ def test_offline_keeps_the_count():
             machine.set_online(1, True)
 
 
-def test_offline_stops_the_counter(haswell):
-    control, counter = 0x711, 0x717
-    machine = haswell["series"]
+def test_offline_stops_the_counter(series):
+    machine, counter = series, 0x717
     machine.set_msr(counter, 0, cpu=1)
     event = machine.open("uncore_pcu", 0x80, cpu=1)
     machine.set_msr(counter, 77, cpu=1)
     machine.writes()
     machine.set_online(1, False)
-    assert machine.written(control) == [0x80]
+    assert machine.written(PCU_CONTROL_0) == [0x80]
     assert event.count() == 77
     event.close()
     machine.set_online(1, True)
@@ -120,19 +131,20 @@ def count_across_unbind(machine):
     return count
 
 
+@pytest.mark.slow
 def test_unbind_uses_a_freed_box_on_stock():
     with boot("stock", "haswell-ep") as machine:
         with pytest.raises(vm.GuestError, match="6b6b6b6b6b6b"):
             count_across_unbind(machine)
 
 
-def test_unbind_keeps_the_count(haswell):
+def test_unbind_keeps_the_count(series):
     for _ in range(3):
-        assert count_across_unbind(haswell["series"]) == 77
+        assert count_across_unbind(series) == 77
 
 
-def test_unbind_of_every_die_and_back(haswell):
-    machine = haswell["series"]
+def test_unbind_of_every_die_and_back(series):
+    machine = series
     channels = [imc_channel(socket, channel=1) for socket in (0, 1)]
     revoked = machine.open("uncore_imc_1", CAS_COUNT_READ)
     for channel in channels:
@@ -160,6 +172,7 @@ def failing_allocation(tree, nth):
     return [option("fail", addresses["__kmalloc_noprof"].start, caller.start, caller.stop, nth)]
 
 
+@pytest.mark.slow
 def test_failed_allocation_oopses_on_stock():
     with pytest.raises(vm.GuestError, match="(?s)6b6b6b6b6b6b.*uncore_types?_exit"):
         with boot("stock", "nehalem", model=failing_allocation("stock", 3)):
@@ -178,7 +191,7 @@ def test_failed_allocation_is_clean(nth):
 def test_clock_box_writes_msr_0_on_stock():
     with boot("stock", "tiger-lake") as machine:
         machine.open("uncore_clock", 1)
-        assert machine.written(0) == [1 << 22 | 1]
+        assert machine.written(0) == [ENABLE | 1]
 
 
 @pytest.mark.slow
