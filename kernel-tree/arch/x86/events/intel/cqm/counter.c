@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One hardware bandwidth counter
+ *
+ * Counters wrap, and they also restart. AMD's parts have fewer counters than
+ * RMIDs: an RMID that no CPU carries may lose its counter, reads Unavailable
+ * from then on, and starts from zero when it is used again.
+ */
+
+#include <linux/bits.h>
+#include <linux/perf/counter.h>
+
+#include "counter.h"
+
+/*
+ * A counter can be lost and found between two readings, which looks like a
+ * wrap after almost the whole range. Only the narrowest counters go that far
+ * in a second.
+ */
+static bool cqm_counter_restarted(u64 prev, u64 raw, unsigned int width)
+{
+	u64 range = GENMASK_U64(width - 1, 0);
+
+	return width > CQM_BASE_WIDTH && raw < prev && prev - raw < range / 8;
+}
+
+static bool cqm_counter_fail(struct cqm_counter *counter, enum cqm_status status, bool ran)
+{
+	if (status == CQM_UNAVAILABLE && !ran) {
+		counter->state = CQM_COUNTER_ASLEEP;
+		return true;
+	}
+
+	if (counter->state != CQM_COUNTER_UNREAD)
+		counter->state = CQM_COUNTER_LOST;
+	return false;
+}
+
+/**
+ * cqm_counter_update() - take a reading
+ * @counter:	the counter
+ * @width:	its width in bits
+ * @status:	how the reading went
+ * @raw:	the value, if there is one
+ * @ran:	whether a CPU has carried the RMID since the previous reading
+ * @units:	returns the traffic since the previous value, or the best guess
+ *
+ * Return: true if @units is all the traffic since the previous reading.
+ */
+bool cqm_counter_update(struct cqm_counter *counter, unsigned int width,
+			enum cqm_status status, u64 raw, bool ran, u64 *units)
+{
+	enum cqm_counter_state state = counter->state;
+	u64 prev = counter->prev;
+
+	*units = 0;
+	if (status != CQM_OK)
+		return cqm_counter_fail(counter, status, ran);
+
+	counter->state = CQM_COUNTER_GOOD;
+	counter->prev = raw;
+	if (state == CQM_COUNTER_UNREAD)
+		return false;
+
+	if (state == CQM_COUNTER_GOOD && !cqm_counter_restarted(prev, raw, width)) {
+		*units = perf_counter_delta(prev, raw, width);
+		return true;
+	}
+
+	/* Below the old value it has restarted. Above, it may have or not. */
+	*units = raw < prev ? raw : raw - prev;
+	return state == CQM_COUNTER_ASLEEP && (raw < prev || !prev || !ran);
+}
