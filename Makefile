@@ -41,9 +41,10 @@ demo: setup-model ## perf's figures beside the truth, on modelled hardware
 bench: setup-model ## count what monitoring costs, on modelled hardware
 	$(RUN) python3 -m rdt.bench $(ARGS)
 
-stress: setup ## a long seeded run under KASAN and lockdep, on modelled hardware
-	$(RUN) python3 -m rdt.stress $(ARGS)
-	$(PYTEST) tests/gpci/test_stress.py
+stress: export STRESS_SECONDS ?= 1200
+stress: setup ## a long seeded run on each model [STRESS_SECONDS=]
+	$(RUN) python3 -m rdt.stress --seconds "$$STRESS_SECONDS" $(ARGS)
+	$(PYTEST) -s tests/gpci/test_stress.py
 
 apply: setup-git ## commit the series to your own tree: KDIR= [EXTRA=1] [PART=]
 	scripts/apply.sh

@@ -25,7 +25,7 @@ if [[ $1 == stock || $1 == series ]]; then
 fi
 if [[ ! $stamp || ! -f $BUILD/$IMAGE ]] || ! grep -sqxF "$stamp" "$BUILD/.stamp"; then
 	lock build
-	say "Building $2 in $tree (5 to 8 minutes on two cores, the first time)"
+	say "Building $2 in $tree (the first time, a whole kernel: be patient)"
 	rm -f "$BUILD/.stamp"
 	kunit build >&2
 	echo "$stamp" >"$BUILD/.stamp"

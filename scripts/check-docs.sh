@@ -55,10 +55,11 @@ warnings()
 	local warning
 
 	checkout check "$1" >/dev/null
+	gather "${@:2}"
 	{
-		gather "${@:2}"
-		../tools/docs/get_abi.py validate
-		srctree=$KERNEL sphinx-build -q -N -b dummy -c . -D root_doc=top "$MANUAL" "$MANUAL.out" -E
+		../tools/docs/get_abi.py --dir ABI validate &&
+			srctree=$KERNEL sphinx-build -q -N -E -b dummy -c . -D root_doc=top \
+				"$MANUAL" "$SCRATCH/out"
 	} >"$SCRATCH/log" 2>&1 || die "Sphinx fails: $(cat "$SCRATCH/log")"
 	{ grep -E 'WARNING|ERROR|CRITICAL' "$SCRATCH/log" || true; } | while read -r warning; do
 		warning=${warning#"$MANUAL"/}
@@ -67,9 +68,11 @@ warnings()
 }
 
 make_scratch
-MANUAL=$SCRATCH/manual
+MANUAL=$SCRATCH/Documentation
 export PYTHONDONTWRITEBYTECODE=1
 KERNEL=$(checkout check "$1")
+# One of the kernel's Sphinx extensions looks for this beside the manual.
+ln -s "$KERNEL/MAINTAINERS" "$SCRATCH/"
 cd "$KERNEL/Documentation" || exit
 status=0
 for commit; do

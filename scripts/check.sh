@@ -26,9 +26,10 @@ declare -A VARIANTS=(
 	[no-cgroups]="x86 CONFIG_CGROUPS=n"
 	[no-resctrl]="x86 CONFIG_X86_CPU_RESCTRL=n"
 	[no-smp]="x86 CONFIG_SMP=n"
+	[no-uncore]="x86 CONFIG_PERF_EVENTS_INTEL_UNCORE=n"
 	[modules]="x86 CONFIG_MODULES=y CONFIG_KUNIT=m CONFIG_PERF_EVENTS_INTEL_UNCORE=m"
 )
-OTHER_VARIANTS=(clang i386 no-cgroups no-resctrl no-smp modules)
+OTHER_VARIANTS=(clang i386 no-cgroups no-resctrl no-smp no-uncore modules)
 
 # touched FROM TO PATHSPEC...
 touched()

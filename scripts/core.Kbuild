@@ -3,11 +3,13 @@
 # Links a copy of the cqm core and its suites against a finished User-Mode Linux. That
 # takes a second, where the kernel's own link takes many. core.sh sets obj-y.
 
-ccflags-y += -I$(src) $(EXTRA_FLAGS)
+export CONFIG_INTEL_CQM_KUNIT_TEST := y
+# The kernel around it is built for size, which is quicker. The suites need speed.
+subdir-ccflags-y += -O2 $(EXTRA_FLAGS)
 always-y := linux
 
 # As vmlinux_link() in the kernel's scripts/link-vmlinux.sh does it.
-$(obj)/linux: $(addprefix $(obj)/,$(obj-y)) $(objtree)/vmlinux.a
+$(obj)/linux: $(obj)/built-in.a $(objtree)/vmlinux.a
 	$(CC) $(CFLAGS_vmlinux) $(EXTRA_FLAGS) -Wl,--script=$(objtree)/$(KBUILD_LDS) -o $@ \
 		-Wl,--whole-archive $^ $(objtree)/.vmlinux.export.o \
 		$(objtree)/init/version-timestamp.o -Wl,--no-whole-archive -lutil -lrt -lpthread

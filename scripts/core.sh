@@ -12,7 +12,7 @@ CORE=(counter.c monr.c read.c rmid.c rotation.c tally.c watch.c)
 # the base's tree, with UML built in $BUILD.
 copy_core()
 {
-	local tree suites
+	local tree
 
 	tree=$(tree_path "$1")
 	[[ -d $tree/$CQM/tests ]] || die "$tree has no $CQM/tests"
@@ -22,11 +22,9 @@ copy_core()
 	mkdir -p "$SCRATCH/include/linux/perf"
 	cp "$tree/include/linux/perf/counter.h" "$SCRATCH/include/linux/perf/"
 
-	cd "$SCRATCH/core" || exit
-	suites=(tests/*.c)
-	cat - "$SCRIPTS/core.Kbuild" >Kbuild <<-END
-		obj-y := ${CORE[*]/%.c/.o} ${suites[*]/%.c/.o}
-		ccflags-y := -I$SCRATCH/include
+	cat - "$SCRIPTS/core.Kbuild" >"$SCRATCH/core/Kbuild" <<-END
+		obj-y := ${CORE[*]/%.c/.o} tests/
+		subdir-ccflags-y := -I$SCRATCH/include
 	END
 
 	cd "$CACHE/trees/stock" || exit

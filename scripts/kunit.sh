@@ -21,8 +21,6 @@ tree=$(tree_path "$1")
 "$SCRIPTS/build.sh" "$1" "$2" >/dev/null
 cd "$tree" || exit
 use_config "$2"
-# KASAN on powerpc needs the radix MMU.
-[[ $2 != powerpc-be ]] || KUNIT_ARGS+=(--qemu_args='-cpu power10')
 
 say "Running the $2 suites under QEMU"
 kunit run --timeout=1800 ${3:+"$3"}

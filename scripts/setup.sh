@@ -21,7 +21,7 @@ declare -A PACKAGES=(
 	[trixie]="xz-utils"
 	[b4]="git xz-utils perl python3-ply python3-git"
 	[model]="libglib2.0-dev pkgconf cpio"
-	[full]="clang-19 gcovr python3-sphinx python3-yaml"
+	[full]="clang-19 gcc-aarch64-linux-gnu gcovr python3-sphinx python3-yaml"
 )
 TRIXIE_PACKAGES=(qemu-system-x86 qemu-system-ppc seabios/trixie-backports linux-perf
 	intel-cmt-cat busybox-static b4)

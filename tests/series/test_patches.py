@@ -3,12 +3,17 @@
 
 import os
 import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from stack import EXTRA, MAIN, PROJECT, git, run, shell
+
+# Two notices are questions. One asks whether MAINTAINERS covers a new file, which a test below
+# answers. The other asks for the commit of a Fixes: tag, and the base has no history.
+QUESTIONS = "FILE_PATH_CHANGES,UNKNOWN_COMMIT_ID"
 
 
 def test_quilt_gives_the_same_tree_as_git_am(series, tmp_path):
@@ -23,7 +28,8 @@ def test_quilt_gives_the_same_tree_as_git_am(series, tmp_path):
     stacks = [(PROJECT / "series", MAIN), (PROJECT / "patches/extra/series", EXTRA)]
     for listing, patches in (stack for stack in stacks if stack[1]):
         run("quilt", "--quiltrc=-", "push", "-a", "--fuzz=0", cwd=tree, QUILT_SERIES=str(listing),
-            QUILT_PATCHES=str(patches[0].parent), QUILT_PC=f"../pc-{patches[0].parent.name}")
+            QUILT_PATCHES=str(patches[0].parent))
+        shutil.rmtree(tree / ".pc")
 
     git(tree, "init")
     git(tree, "add", "--force", ".")
@@ -31,11 +37,10 @@ def test_quilt_gives_the_same_tree_as_git_am(series, tmp_path):
 
 
 def test_checkpatch(series):
-    """FILE_PATH_CHANGES only asks whether MAINTAINERS covers a new file: see below."""
     def check(patch):
         result = subprocess.run(
             ["scripts/checkpatch.pl", "--strict", "--quiet", "--no-signoff", "--show-types",
-             "--ignore=FILE_PATH_CHANGES", patch],
+             f"--ignore={QUESTIONS}", patch],
             cwd=series, text=True, capture_output=True, check=False)
         # When a helper of its own fails, checkpatch says so on stderr and succeeds.
         complaint = result.stdout + result.stderr

@@ -15,8 +15,8 @@ pytestmark = pytest.mark.slow
 PARTS = {"hv-gpci": "powerpc", "uncore": "x86", "cqm": "x86"}
 LISTS = {"": "linux-perf-users@", "cqm": "linux-perf-users@", "uncore": "linux-perf-users@",
          "hv-gpci": "linuxppc-dev@"}
-# The second is a question, which test_fragment_covers_every_new_file answers.
-EXPECTED = "Missing Signed-off-by|does MAINTAINERS need updating"
+# test_patches.py explains the two questions.
+EXPECTED = "Missing Signed-off-by|does MAINTAINERS need updating|Unknown commit id"
 
 
 @pytest.fixture(scope="module")
