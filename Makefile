@@ -3,8 +3,8 @@
 # "make help" lists the targets. docs/workflow.md describes them and the variables.
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cqm-series
-CONFIG ?= x86
-TREE ?= series
+CONFIG = x86
+TREE = series
 
 # The scripts take these from the environment, so neither make nor a shell expands them.
 $(foreach name,KDIR TARBALL TREE CONFIG FILTER PART FROM TO,\

@@ -7,7 +7,7 @@
 # and fail on any warning that the base does not have. "patches" does so after each patch
 # (they count from 1, through both series), and "configs" on other configurations.
 #
-# BRANCH=NAME checks a branch of the cache's kernel repository in place of patches/.
+# KBRANCH=NAME checks a branch of the cache's kernel repository in place of patches/.
 # LINK=1 also links each kernel, which takes minutes where the rest takes seconds.
 
 # shellcheck source=scripts/lib.sh
@@ -209,7 +209,7 @@ check_patches()
 }
 
 need_base
-TIP=$(if [[ ${BRANCH:-} ]]; then repo rev-parse --verify "$BRANCH"; else series_commit; fi)
+TIP=$(if [[ ${KBRANCH:-} ]]; then repo rev-parse --verify "$KBRANCH"; else series_commit; fi)
 NOT_KERNEL=(:^tools :^Documentation :^MAINTAINERS)
 mapfile -t COMMITS < <(repo rev-list --reverse --invert-grep --grep="^$DIVIDER\$" "base..$TIP")
 mapfile -t SOURCES < <(repo log --format= --name-only "base..$TIP" -- '*.c' :^tools | sort -u)

@@ -9,7 +9,7 @@ install_packages()
 	local package missing=() as_root=()
 
 	command -v dpkg-query >/dev/null ||
-		die "this is not Debian: install the like of '$*', then set INSTALL=no"
+		die "this is not Debian: install the like of '$*', then set APT=no"
 	for package; do
 		dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null |
 			grep -qx installed || missing+=("$package")
@@ -35,8 +35,8 @@ mirror()
 	if [[ -z $url ]]; then
 		codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 		# shellcheck disable=SC2016 # apt expands these fields
-		url=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
-			"Release: $codename" 'Component: main' | sed -n 1p)
+		url=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' \
+			'Component: main' | sed -En "s/^($codename|stable|oldstable) //p" | sed -n 1p)
 	fi
 	[[ $url ]] || die "apt's sources name no Debian mirror: set MIRROR to one"
 	echo "${url%/}"

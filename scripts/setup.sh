@@ -4,7 +4,7 @@
 # Usage: setup.sh [GROUP...]
 #
 # Install what is missing of each group of tools; by default, of those that
-# "make test" needs. With INSTALL=no, the system's packages are left alone.
+# "make test" needs. With APT=no, the system's packages are left alone.
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -82,7 +82,7 @@ for group; do
 done
 
 lock setup
-[[ ${INSTALL:-} == no ]] || install_packages "${packages[@]}"
+[[ ${APT:-} == no ]] || install_packages "${packages[@]}"
 mkdir -p "$CACHE"/{bin,include,root}
 make_scratch
 cd "$SCRATCH" || exit

@@ -56,7 +56,7 @@ class Sandbox:
         self.source = self.root / "source"
         self.tarball = self.root / f"linux_{VERSION}.orig.tar.xz"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.root), "LANG": "C.UTF-8",
-                    "CACHE": str(self.cache), "TARBALL": str(self.tarball), "INSTALL": "no",
+                    "CACHE": str(self.cache), "TARBALL": str(self.tarball), "APT": "no",
                     "MIRROR": f"copy:{root}/no-mirror", "GIT_CONFIG_NOSYSTEM": "1"}
 
         shutil.copytree(PROJECT / "scripts", self.project / "scripts", symlinks=True)
