@@ -6,3 +6,4 @@ import pytest
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: runs in make test-full, not in make test")
+    config.addinivalue_line("markers", "on(setup): the machine that a test in rdt/ runs on")

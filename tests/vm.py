@@ -72,6 +72,11 @@ def _output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def source_tree(image: Path) -> Path:
+    """The kernel tree that an image was built in."""
+    return next(folder for folder in image.parents if (folder / "Kbuild").exists())
+
+
 @functools.cache
 def kernel(tree: str, config: str) -> Path:
     """Build "stock", "series" or the tree at a path, and return the image.

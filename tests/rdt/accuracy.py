@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How near perf's figures come to the truth while RMIDs rotate. Run it to print the tables."""
+
+import statistics
+from dataclasses import dataclass
+
+from rdt import perf, setups
+from rdt.actor import OCCUPANCY, TOTAL, model, parse_reply
+from rdt.hardware import ANY, MIB, Op
+from rdt.judge import TOLERANCE
+from rdt.machine import STALE_MS, Machine
+
+CHILDREN = 16       # four to each RMID that perf may lease on FEW_RMIDS
+SECONDS = 40
+STEP_MS = 31        # shares no factor with the rotation period
+THRESHOLD = MIB // 4
+SAMPLE_MS = 500
+
+
+@dataclass(frozen=True)
+class Load:
+    """What each child does. `bursts` is the mean length of a burst and of a pause, in steps."""
+
+    name: str
+    domains: int = 1
+    bursts: tuple[int, int] = (0, 0)
+
+
+LOADS = (Load("steady"), Load("steady, in both domains", domains=2),
+         Load("bursts of 0.1 s, pauses of 0.3 s", bursts=(3, 10)),
+         Load("bursts of 1 s, pauses of 3 s", bursts=(32, 97)))
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    """Relative errors of perf's scaled figures, and the share of time that each was measured."""
+
+    errors: list[float]
+    shares: list[float]
+    parent_error: float
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    """The share of samples that were counted, and how far the worst went past what is allowed."""
+
+    children_counted: float
+    parent_counted: float
+    worst_error: int
+    worst_excess: float
+
+
+def measure(machine: Machine, load: Load) -> Bandwidth:
+    """Run perf stat on a parent and its busy children. Its command notes the truth."""
+    machine.cgroup("pod")
+    names = [f"pod/c{i}" for i in range(CHILDREN)]
+    workloads = [machine.workload() for _ in names]
+    for i, (name, workload) in enumerate(zip(names, workloads)):
+        cgroup = machine.cgroup(name)
+        for cpu in machine.hardware.package_cpus[:load.domains]:
+            machine.spawn(cgroup, cpu).pace(Op.BYPASS, workload, (i + 1) * MIB, STEP_MS,
+                                            load.bursts)
+
+    look = [model(Op.TOTAL, workload, ANY) for workload in workloads]
+    cpus = ",".join(map(str, machine.hardware.package_cpus))
+    table, results = perf.stat(
+        machine, f"-a -C {cpus} -e {perf.NAMES[TOTAL]} --for-each-cgroup pod,{','.join(names)}",
+        *look, ("sleep", SECONDS * 1000), *look)
+    truths = [end - start for start, end in zip(results, results[-CHILDREN:])]
+    parent, *children = table
+    assert [row.cgroup for row in children] == names
+    return Bandwidth([abs((row.size or 0) / truth - 1) for row, truth in zip(children, truths)],
+                     [row.percent / 100 for row in children],
+                     abs((parent.size or 0) / sum(truths) - 1))
+
+
+def measure_occupancy(machine: Machine, children: int, caches_per_second: int = 4) -> Occupancy:
+    """Sample children that stream through one cache, each time against the truth."""
+    machine.set_threshold(THRESHOLD)
+    cgroups = [machine.cgroup(name) for name in ("pod", *(f"pod/c{i}" for i in range(children)))]
+    gauges = [machine.open(OCCUPANCY, cgroup, cpus=[0]) for cgroup in cgroups]
+    tasks = [(machine.spawn(cgroup), machine.workload()) for cgroup in cgroups[1:]]
+
+    # The children take steps in turn, then all rest while the collector looks.
+    size = caches_per_second * machine.hardware.cache_bytes * SAMPLE_MS // 1000 // children
+    steps = "; ".join(task.command(model(Op.STREAM, load, size)) for task, load in tasks)
+    look = machine.collector.command(
+        ("sleep", STALE_MS), *(verb for gauge in gauges for verb in gauge.reading()),
+        *(model(Op.RESIDENT, load, ANY) for _, load in tasks), ("sleep", SAMPLE_MS - STALE_MS))
+    samples = SECONDS * 1000 // SAMPLE_MS
+    replies = machine.run(f"for i in $(seq {samples}); do {{ {steps}; }} >/dev/null; {look}; done")
+
+    counted, errors, excesses = [0] * len(gauges), [0], [0.0]
+    for reply in replies.splitlines():
+        results = parse_reply(reply)[1:-1]
+        truths = [truth for truth, in results[len(gauges):]]
+        for i, (gauge, truth) in enumerate(zip(gauges, [sum(truths), *truths])):
+            reading = gauge.parse([results[i]])
+            assert reading.running in (0, reading.enabled)
+            if reading.running:
+                counted[i] += 1
+                errors.append(abs(reading.value - truth))
+                excesses.append(errors[-1] - TOLERANCE * truth - THRESHOLD)
+    return Occupancy(statistics.mean(counted[1:]) / samples, counted[0] / samples, max(errors),
+                     max(excesses))
+
+
+def main() -> None:
+    with setups.FEW_RMIDS.boot() as machine:
+        print("| load | children's error: mean | worst | time measured | parent's error |")
+        print("| --- | --- | --- | --- | --- |")
+        for load in LOADS:
+            result = measure(machine, load)
+            print(f"| {load.name} | {statistics.mean(result.errors):.1%} | {max(result.errors):.1%}"
+                  f" | {min(result.shares):.0%} to {max(result.shares):.0%}"
+                  f" | {result.parent_error:.2%} |", flush=True)
+            machine.reset()
+
+        print("\n| children | caches streamed a second | children counted | parent counted"
+              " | worst error when counted |")
+        print("| --- | --- | --- | --- | --- |")
+        for children, rate in (3, 4), (6, 4), (6, 16), (CHILDREN, 4), (CHILDREN, 16):
+            sampled = measure_occupancy(machine, children, rate)
+            print(f"| {children} | {rate} | {sampled.children_counted:.0%}"
+                  f" | {sampled.parent_counted:.0%} | {sampled.worst_error} bytes |", flush=True)
+            machine.reset()
+        machine.check_log()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The CPUID leaves that describe monitoring, allocation and the L3 cache. */
+
+#include "model.h"
+
+#define LEAF_CACHES		0x00000004
+#define LEAF_FEATURES		0x00000007
+#define LEAF_MONITORING		0x0000000f
+#define LEAF_ALLOCATION		0x00000010
+#define LEAF_AMD_CACHES		0x8000001d
+#define LEAF_AMD_QOS		0x80000020
+
+#define FEATURE_MONITORING	0x1000
+#define FEATURE_ALLOCATION	0x8000
+#define FEATURE_ABMC		0x20
+#define RESOURCE_L3		0x2
+#define ALL_L3_EVENTS		0x7
+#define ALL_BANDWIDTH_SOURCES	0x7f
+
+#define SUBLEAF_L3_CACHE	3
+#define SUBLEAF_ABMC_SOURCES	3
+#define SUBLEAF_ABMC_COUNTERS	5
+
+#define UNIFIED_L3		(3 | 3 << 5 | 1 << 8)
+#define SHARERS_SHIFT		14
+#define WAYS_SHIFT		22
+
+#define BASE_WIDTH		24
+#define AMD_DEFAULT_WIDTH	44
+#define WAYS			16
+#define CLOSIDS			4
+#define ABMC_COUNTERS		32
+
+/* The kernel derives its recycle threshold from this size. */
+static struct cpuid_regs l3_cache(void)
+{
+	return (struct cpuid_regs){
+		.eax = UNIFIED_L3 | (params.cpus_per_cache - 1) << SHARERS_SHIFT,
+		.ebx = (WAYS - 1) << WAYS_SHIFT | (LINE_BYTES - 1),
+		.ecx = params.cache_bytes / WAYS / LINE_BYTES - 1,
+	};
+}
+
+static struct cpuid_regs monitoring(uint32_t subleaf)
+{
+	/* AMD's 44-bit parts leave the width out. */
+	bool implied = params.amd && params.width == AMD_DEFAULT_WIDTH;
+
+	switch (subleaf) {
+	case 0:
+		return (struct cpuid_regs){ .ebx = params.rmids - 1, .edx = RESOURCE_L3 };
+	case 1:
+		return (struct cpuid_regs){
+			.eax = implied ? 0 : params.width - BASE_WIDTH,
+			.ebx = params.factor,
+			.ecx = params.rmids - 1,
+			.edx = ALL_L3_EVENTS,
+		};
+	}
+	return (struct cpuid_regs){};
+}
+
+/* Enough for resctrl to hand out CLOSIDs. Their masks have no effect. */
+static struct cpuid_regs allocation(uint32_t subleaf)
+{
+	switch (subleaf) {
+	case 0:
+		return (struct cpuid_regs){ .ebx = RESOURCE_L3 };
+	case 1:
+		return (struct cpuid_regs){ .eax = WAYS - 1, .edx = CLOSIDS - 1 };
+	}
+	return (struct cpuid_regs){};
+}
+
+/* Enough for resctrl to offer mbm_event mode. No counter can be assigned. */
+static struct cpuid_regs assignable_counters(uint32_t subleaf)
+{
+	switch (subleaf) {
+	case 0:
+		return (struct cpuid_regs){ .ebx = FEATURE_ABMC };
+	case SUBLEAF_ABMC_SOURCES:
+		return (struct cpuid_regs){ .ecx = ALL_BANDWIDTH_SOURCES };
+	case SUBLEAF_ABMC_COUNTERS:
+		return (struct cpuid_regs){ .ebx = ABMC_COUNTERS - 1 };
+	}
+	return (struct cpuid_regs){};
+}
+
+/* Returns false for what QEMU should answer itself. */
+bool cpuid_answer(uint32_t leaf, uint32_t subleaf, struct cpuid_regs *regs)
+{
+	switch (leaf) {
+	case LEAF_CACHES:
+	case LEAF_AMD_CACHES:
+		*regs = l3_cache();
+		return subleaf == SUBLEAF_L3_CACHE && params.amd == (leaf == LEAF_AMD_CACHES);
+	case LEAF_FEATURES:
+		*regs = (struct cpuid_regs){ .ebx = FEATURE_MONITORING | FEATURE_ALLOCATION };
+		return subleaf == 0;
+	case LEAF_MONITORING:
+		*regs = monitoring(subleaf);
+		return true;
+	case LEAF_ALLOCATION:
+		*regs = allocation(subleaf);
+		return true;
+	case LEAF_AMD_QOS:
+		*regs = assignable_counters(subleaf);
+		return params.abmc;
+	}
+	return false;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * How a guest's user space talks to the model, unseen by the guest's kernel.
+ *
+ * The marker is a long NOP with an unlikely displacement. RAX holds the
+ * operation and receives the result. RDI, RSI, RDX and RCX hold its arguments.
+ */
+#ifndef RDT_MARKER_H
+#define RDT_MARKER_H
+
+#define MARKER_BYTES	0x0f, 0x1f, 0x80, 0x52, 0x44, 0x54, 0x6d
+#define MARKER_ARGS	4
+
+/* In place of a domain, an RMID or a CPU. It never stands for RMID 0. */
+#define ANY		(-1L)
+#define BAD_REQUEST	(-1L)
+
+enum marker_op {
+	/* Traffic, charged to the RMID that the CPU carries: workload, bytes */
+	OP_TOUCH,	/* its own buffer, where lines that are cached hit */
+	OP_STREAM,	/* lines that are never used again */
+	OP_BYPASS,	/* local memory, without filling the cache */
+	OP_REMOTE,	/* another socket's memory, without filling the cache */
+
+	/* The truth, in bytes: workload, domain */
+	OP_RESIDENT,
+	OP_TOTAL,
+	OP_LOCAL,
+
+	/* The hardware */
+	OP_ASSOC,	/* this CPU's IA32_PQR_ASSOC */
+	OP_FLUSH,	/* domain: evict every line */
+	OP_PRESET,	/* domain, RMID, value: set the bandwidth counters */
+	OP_FAULT,	/* domain, RMID, 1 << event, enum fault */
+
+	/* Costs */
+	OP_COST,	/* enum cost, over all CPUs */
+	OP_INTERRUPTS,	/* address of the handler, CPU */
+	OP_WATCH,	/* on: start or stop timing stretches with interrupts off */
+	OP_HOT_BLOCK,	/* rank: address of a block that ran while watching */
+	OP_HOT_COUNT,	/* rank: the instructions that it ran */
+};
+
+enum qm_event {
+	QM_OCCUPANCY = 1,
+	QM_TOTAL,
+	QM_LOCAL,
+	NR_QM_EVENTS
+};
+
+enum fault {
+	FAULT_NONE,
+	FAULT_UNAVAILABLE,
+	FAULT_ERROR,
+};
+
+enum cost {
+	COST_INSTRUCTIONS,	/* in the kernel */
+	COST_ASSOC_WRITES,
+	COST_COUNTER_MSRS,	/* accesses to QM_EVTSEL and QM_CTR */
+	COST_IRQS_OFF,		/* the longest stretch, in instructions */
+	NR_COSTS
+};
+
+#endif /* RDT_MARKER_H */

@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The plugin's entry points: find CPUID, RDMSR, WRMSR and the marker, and carry them out. */
+
+#include <stdio.h>
+
+#include "model.h"
+
+#define RESET_VECTOR	0xfffffff0
+#define REAL_MODE_END	0x100000
+#define STATIC_START	0x400000	/* where a static program is linked */
+#define STATIC_END	0x1000000
+#define APIC_ID_ADDRESS	0xfee00020
+#define APIC_ID_BYTE	3
+#define EFLAGS_IF	0x200
+#define MAX_INSN_BYTES	15
+
+QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
+
+struct params params = { .snc = 1 };
+
+/* One lock for the whole model. It is dropped before qemu_plugin_set_pc(), which never returns. */
+static GMutex lock;
+
+enum reg { RAX, RBX, RCX, RDX, RSI, RDI, EFLAGS, NR_REGS };
+
+static const char *const reg_names[] = { "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "eflags" };
+
+/* The same handles serve every CPU: they reach the one that is running. */
+static struct qemu_plugin_register *handles[NR_REGS];
+
+static GByteArray *scratch(size_t size)
+{
+	static __thread GByteArray *buffer;
+
+	if (!buffer)
+		buffer = g_byte_array_new();
+	return g_byte_array_set_size(buffer, size);
+}
+
+static uint64_t get_reg(enum reg reg)
+{
+	GByteArray *buffer = scratch(0);
+	uint64_t value = 0;
+
+	if (!qemu_plugin_read_register(handles[reg], buffer))
+		g_error("cannot read %s", reg_names[reg]);
+	memcpy(&value, buffer->data, MIN(buffer->len, sizeof(value)));
+	return value;
+}
+
+static void set_reg(enum reg reg, uint64_t value)
+{
+	GByteArray *buffer = scratch(sizeof(value));
+
+	memcpy(buffer->data, &value, sizeof(value));
+	if (!qemu_plugin_write_register(handles[reg], buffer))
+		g_error("cannot write %s", reg_names[reg]);
+}
+
+/*
+ * Take the lock, and return the running CPU. When all CPUs share one thread, as under -icount,
+ * the index that QEMU 11 gives a callback is that of the CPU which translated the block. So ask
+ * the local APIC. Its IDs are the CPUs' numbers as long as the topology is in powers of two.
+ */
+static unsigned int enter(void)
+{
+	GByteArray *id = scratch(0);
+
+	if (qemu_plugin_read_memory_hwaddr(APIC_ID_ADDRESS, id, sizeof(uint32_t)) ||
+	    id->data[APIC_ID_BYTE] >= params.cpus)
+		g_error("cannot tell which CPU is running");
+	g_mutex_lock(&lock);
+	return id->data[APIC_ID_BYTE];
+}
+
+static void leave(void)
+{
+	g_mutex_unlock(&lock);
+}
+
+static void on_cpuid(unsigned int translator, void *next)
+{
+	struct cpuid_regs regs;
+
+	if (!cpuid_answer(get_reg(RAX), get_reg(RCX), &regs))
+		return;
+	set_reg(RAX, regs.eax);
+	set_reg(RBX, regs.ebx);
+	set_reg(RCX, regs.ecx);
+	set_reg(RDX, regs.edx);
+	qemu_plugin_set_pc((uintptr_t)next);
+}
+
+static void on_rdmsr(unsigned int translator, void *next)
+{
+	uint32_t msr = get_reg(RCX);
+	uint64_t value;
+
+	if (!msr_is_modelled(msr))
+		return;
+	value = msr_read(enter(), msr);
+	leave();
+	set_reg(RAX, (uint32_t)value);
+	set_reg(RDX, value >> 32);
+	qemu_plugin_set_pc((uintptr_t)next);
+}
+
+static void on_wrmsr(unsigned int translator, void *next)
+{
+	uint32_t msr = get_reg(RCX);
+	uint64_t value;
+
+	if (!msr_is_modelled(msr))
+		return;
+	value = get_reg(RDX) << 32 | (uint32_t)get_reg(RAX);
+	msr_write(enter(), msr, value);
+	leave();
+	qemu_plugin_set_pc((uintptr_t)next);
+}
+
+static int64_t run_op(unsigned int cpu, enum marker_op op, const int64_t arg[MARKER_ARGS])
+{
+	switch (op) {
+	case OP_TOUCH:
+	case OP_STREAM:
+	case OP_BYPASS:
+	case OP_REMOTE:
+		cache_traffic(cpu, op, arg[0], arg[1]);
+		return 0;
+	case OP_RESIDENT:
+		return cache_truth(arg[0], arg[1]).resident;
+	case OP_TOTAL:
+		return cache_truth(arg[0], arg[1]).total;
+	case OP_LOCAL:
+		return cache_truth(arg[0], arg[1]).local;
+	case OP_ASSOC:
+		return counters_assoc(cpu);
+	case OP_FLUSH:
+		cache_flush(arg[0]);
+		return 0;
+	case OP_PRESET:
+		counters_preset(arg[0], arg[1], arg[2]);
+		return 0;
+	case OP_FAULT:
+		counters_fault(arg[0], arg[1], arg[2], arg[3]);
+		return 0;
+	case OP_COST:
+		return (uint64_t)arg[0] < NR_COSTS ? (int64_t)cost_read(arg[0]) : BAD_REQUEST;
+	case OP_INTERRUPTS:
+		return cost_interrupts(arg[0], arg[1]);
+	case OP_WATCH:
+		cost_watch(arg[0]);
+		return 0;
+	case OP_HOT_BLOCK:
+	case OP_HOT_COUNT:
+		return cost_hot(op, arg[0]);
+	}
+	return BAD_REQUEST;
+}
+
+static void on_marker(unsigned int translator, void *next)
+{
+	int64_t args[MARKER_ARGS] = { get_reg(RDI), get_reg(RSI), get_reg(RDX), get_reg(RCX) };
+	enum marker_op op = get_reg(RAX);
+
+	set_reg(RAX, run_op(enter(), op, args));
+	leave();
+}
+
+static void on_load(unsigned int translator, qemu_plugin_meminfo_t info, uint64_t vaddr,
+		    void *unused)
+{
+	uint64_t physical = qemu_plugin_hwaddr_phys_addr(qemu_plugin_get_hwaddr(info, vaddr));
+
+	cache_load(enter(), physical);
+	leave();
+}
+
+/* QEMU does not work out the operand's address, so every line of the domain goes. */
+static void on_clflush(unsigned int translator, void *unused)
+{
+	cache_flush(cpu_domain(enter()));
+	leave();
+}
+
+/* The firmware starts here at power-on, and again on waking from suspend to RAM. */
+static void on_reset(unsigned int translator, void *unused)
+{
+	enter();
+	cache_flush(ANY);
+	counters_power_on();
+	leave();
+}
+
+static void on_interrupt(unsigned int cpu, enum qemu_plugin_discon_type type, uint64_t from,
+			 uint64_t to, void *unused)
+{
+	cost_interrupt(enter(), to);
+	leave();
+}
+
+static void on_watched_block(unsigned int translator, void *block)
+{
+	bool irqs_off = !(get_reg(EFLAGS) & EFLAGS_IF);
+
+	cost_block(enter(), block, irqs_off);
+	leave();
+}
+
+#define PATTERN(callback, ...) \
+	{ callback, sizeof((uint8_t[]){ __VA_ARGS__ }), { __VA_ARGS__ } }
+
+static const struct pattern {
+	qemu_plugin_vcpu_udata_cb_t callback;
+	size_t size;
+	uint8_t bytes[MAX_INSN_BYTES];
+} patterns[] = {
+	PATTERN(on_cpuid, 0x0f, 0xa2),
+	PATTERN(on_rdmsr, 0x0f, 0x32),
+	PATTERN(on_wrmsr, 0x0f, 0x30),
+	PATTERN(on_wrmsr, 0x3e, 0x0f, 0x30),	/* padded to the length of WRMSRNS */
+	PATTERN(on_marker, MARKER_BYTES),
+};
+
+static void instrument(struct qemu_plugin_insn *insn)
+{
+	uint8_t bytes[MAX_INSN_BYTES];
+	size_t size = qemu_plugin_insn_data(insn, bytes, sizeof(bytes));
+	void *next = (void *)(uintptr_t)(qemu_plugin_insn_vaddr(insn) + size);
+
+	for (const struct pattern *p = patterns; p < patterns + G_N_ELEMENTS(patterns); p++) {
+		if (size == p->size && !memcmp(bytes, p->bytes, size))
+			qemu_plugin_register_vcpu_insn_exec_cb(insn, p->callback,
+							       QEMU_PLUGIN_CB_RW_REGS_PC, next);
+	}
+}
+
+static void instrument_loads(struct qemu_plugin_insn *insn)
+{
+	g_autofree char *text = qemu_plugin_insn_disas(insn);
+
+	if (g_str_has_prefix(text, "clflush"))
+		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_clflush, QEMU_PLUGIN_CB_NO_REGS,
+						       NULL);
+	else
+		qemu_plugin_register_vcpu_mem_cb(insn, on_load, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_R, NULL);
+}
+
+static void on_translation(struct qemu_plugin_tb *tb, void *unused)
+{
+	uint64_t address = qemu_plugin_tb_vaddr(tb);
+	bool static_program = address >= STATIC_START && address < STATIC_END;
+
+	if (address == RESET_VECTOR)
+		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_reset, QEMU_PLUGIN_CB_NO_REGS, NULL);
+	/* qemu_plugin_set_pc() takes no account of a segment's base. */
+	if (address < REAL_MODE_END)
+		return;
+	if (params.costs) {
+		g_mutex_lock(&lock);
+		cost_instrument(tb, on_watched_block);
+		g_mutex_unlock(&lock);
+	}
+	for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
+		instrument(qemu_plugin_tb_get_insn(tb, i));
+		if (params.loads && static_program)
+			instrument_loads(qemu_plugin_tb_get_insn(tb, i));
+	}
+}
+
+static void on_new_cpu(unsigned int cpu, void *unused)
+{
+	GArray *registers = qemu_plugin_get_registers();
+
+	for (unsigned int i = 0; i < registers->len; i++) {
+		qemu_plugin_reg_descriptor *found =
+			&g_array_index(registers, qemu_plugin_reg_descriptor, i);
+
+		for (int reg = 0; reg < NR_REGS; reg++) {
+			if (!strcmp(found->name, reg_names[reg]))
+				handles[reg] = found->handle;
+		}
+	}
+	g_array_free(registers, true);
+}
+
+static const struct {
+	const char *name;
+	uint64_t *value;
+	uint64_t min, max;
+} arguments[] = {
+	{ "cpus_per_cache",	&params.cpus_per_cache,	1,	MAX_CPUS },
+	{ "snc",		&params.snc,		1,	4 },
+	{ "cache_bytes",	&params.cache_bytes,	1 << 20, 1 << 30 },
+	{ "rmids",		&params.rmids,		1,	4096 },
+	{ "width",		&params.width,		24,	62 },
+	{ "factor",		&params.factor,		1,	UINT32_MAX },
+	{ "amd",		&params.amd,		0,	1 },
+	{ "abmc",		&params.abmc,		0,	1 },
+	{ "lazy",		&params.lazy,		0,	1 },
+	{ "skew_above",		&params.skew_above,	0,	4096 },
+	{ "skew_ppm",		&params.skew_ppm,	0,	2 * PER_MILLION },
+	{ "loads",		&params.loads,		0,	1 },
+	{ "costs",		&params.costs,		0,	1 },
+};
+
+static bool parse_argument(const char *text)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++) {
+		size_t length = strlen(arguments[i].name);
+
+		if (!strncmp(text, arguments[i].name, length) && text[length] == '=')
+			return g_ascii_string_to_unsigned(text + length + 1, 10, 0, UINT64_MAX,
+							  arguments[i].value, NULL);
+	}
+	return false;
+}
+
+static bool parse_arguments(int argc, char **argv)
+{
+	for (int i = 0; i < argc; i++) {
+		if (!parse_argument(argv[i])) {
+			fprintf(stderr, "rdt: bad argument %s\n", argv[i]);
+			return false;
+		}
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++) {
+		if (*arguments[i].value < arguments[i].min ||
+		    *arguments[i].value > arguments[i].max) {
+			fprintf(stderr, "rdt: %s must be from %" PRIu64 " to %" PRIu64 "\n",
+				arguments[i].name, arguments[i].min, arguments[i].max);
+			return false;
+		}
+	}
+	if (params.cpus > MAX_CPUS || params.cpus & (params.cpus - 1)) {
+		fprintf(stderr, "rdt: the CPUs must be a power of two, up to %d\n", MAX_CPUS);
+		return false;
+	}
+	if (params.cpus % params.cpus_per_cache ||
+	    params.cpus_per_cache % params.snc || params.rmids % params.snc ||
+	    params.factor % params.snc) {
+		fprintf(stderr, "rdt: CPUs, RMIDs and the factor must divide among the domains\n");
+		return false;
+	}
+	return true;
+}
+
+QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id, const qemu_info_t *info,
+					   int argc, char **argv)
+{
+	params.cpus = info->system.max_vcpus;
+	if (!parse_arguments(argc, argv))
+		return -1;
+
+	cache_init();
+	counters_init();
+	cost_init();
+	qemu_plugin_register_vcpu_init_cb(id, on_new_cpu, NULL);
+	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation, NULL);
+	if (params.costs)
+		qemu_plugin_register_vcpu_discon_cb(id, QEMU_PLUGIN_DISCON_INTERRUPT, on_interrupt,
+						    NULL);
+	return 0;
+}
