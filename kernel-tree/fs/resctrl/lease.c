@@ -25,6 +25,9 @@
 /* How long RMIDs that were recalled are kept for the next attempt at mkdir. */
 #define RMID_LEASE_HOLDOFF	(5 * HZ)
 
+/* Leases stop short of this part of the RMIDs while earlier ones are in limbo. */
+#define RMID_LEASE_RESERVE	8
+
 /* Set once, under rdtgroup_mutex. */
 static const struct resctrl_lessee *rmid_lessee;
 
@@ -34,8 +37,9 @@ static const struct resctrl_lessee *rmid_lessee;
  */
 static unsigned long *rmid_was_leased;
 
-/* RMIDs that are on their way back to limbo. */
+/* RMIDs whose lease has ended: those on their way to limbo, and all until they are free. */
 static unsigned long *rmid_released;
+static unsigned long *rmid_in_limbo;
 
 static atomic_t rmid_nr_leased;
 
@@ -68,9 +72,11 @@ static int rmid_lease_setup(const struct resctrl_lessee *lessee)
 
 	rmid_was_leased = bitmap_zalloc(nr_rmids, GFP_KERNEL);
 	rmid_released = bitmap_zalloc(nr_rmids, GFP_KERNEL);
-	if (!rmid_was_leased || !rmid_released) {
+	rmid_in_limbo = bitmap_zalloc(nr_rmids, GFP_KERNEL);
+	if (!rmid_was_leased || !rmid_released || !rmid_in_limbo) {
 		bitmap_free(rmid_was_leased);
 		bitmap_free(rmid_released);
+		bitmap_free(rmid_in_limbo);
 		return -ENOMEM;
 	}
 
@@ -105,8 +111,11 @@ int resctrl_lessee_register(const struct resctrl_lessee *lessee)
  */
 bool resctrl_rmid_leasable(void)
 {
-	return !resctrl_arch_get_resource(RDT_RESOURCE_PERF_PKG)->mon_capable &&
-	       !resctrl_arch_mbm_cntr_assign_enabled(resctrl_arch_get_resource(RDT_RESOURCE_L3));
+	if (READ_ONCE(resctrl_mounted) &&
+	    resctrl_arch_get_resource(RDT_RESOURCE_PERF_PKG)->mon_capable)
+		return false;
+
+	return !resctrl_arch_mbm_cntr_assign_enabled(resctrl_arch_get_resource(RDT_RESOURCE_L3));
 }
 
 /**
@@ -117,12 +126,18 @@ bool resctrl_rmid_leasable(void)
  */
 int resctrl_rmid_lease(void)
 {
+	u32 nr_rmids = resctrl_arch_system_num_rmid_idx();
+	unsigned int leave = 0;
 	int rmid;
 
 	if (!resctrl_rmid_leasable() || get_jiffies_64() < READ_ONCE(rmid_lease_resumes))
 		return -EBUSY;
 
-	rmid = take_free_rmid(RESCTRL_RESERVED_CLOSID);
+	/* A recall cannot empty limbo, which a run of short leases could fill. */
+	if (!bitmap_empty(rmid_in_limbo, nr_rmids))
+		leave = DIV_ROUND_UP(nr_rmids, RMID_LEASE_RESERVE);
+
+	rmid = take_free_rmid(RESCTRL_RESERVED_CLOSID, leave);
 	if (rmid < 0)
 		return -EBUSY;
 
@@ -156,6 +171,9 @@ static DECLARE_WORK(rmid_release_work, rmid_release_workfn);
  */
 void resctrl_rmid_release(u32 rmid)
 {
+	set_bit(rmid, rmid_in_limbo);
+	/* Pairs with the test_and_clear_bit() in rmid_free_released(). */
+	smp_mb__after_atomic();
 	set_bit(rmid, rmid_released);
 	atomic_dec(&rmid_nr_leased);
 	queue_work(system_dfl_wq, &rmid_release_work);
@@ -177,9 +195,13 @@ bool rmid_lease_recall(void)
 		return false;
 
 	__rmid_lease_recall();
+	return true;
+}
+
+void rmid_lease_blame(void)
+{
 	rdt_last_cmd_printf("Recalled RMIDs from %s, which still has %d\n",
 			    rmid_lessee->name, atomic_read(&rmid_nr_leased));
-	return true;
 }
 
 /* Returns false if the lessee cannot do without all its RMIDs. */
@@ -194,8 +216,14 @@ bool rmid_lease_end_all(void)
 	if (!atomic_read(&rmid_nr_leased))
 		return true;
 
-	rdt_last_cmd_printf("RMIDs are in use by %s\n", rmid_lessee->name);
+	rmid_lease_blame();
 	return false;
+}
+
+void rmid_lease_out_of_limbo(u32 rmid)
+{
+	if (rmid_lessee)
+		clear_bit(rmid, rmid_in_limbo);
 }
 
 /* @rmid is going to a group. */
@@ -268,5 +296,19 @@ void rmid_lease_add_bandwidth(struct rmid_read *rr)
 	list_for_each_entry(d, &rr->r->mon_domains, hdr.list) {
 		if (rmid_read_covers(rr, d))
 			rmid_lease_collect(rr, d);
+	}
+}
+
+/* The groups' bandwidth in @d starts again from zero. */
+void rmid_lease_reset_bandwidth(struct rdt_l3_mon_domain *d)
+{
+	enum resctrl_event_id evtid;
+
+	if (!rmid_lessee)
+		return;
+
+	for_each_mbm_event_id(evtid) {
+		rmid_lessee->collect(d->hdr.id, evtid);
+		d->leased_bytes[MBM_STATE_IDX(evtid)] = 0;
 	}
 }

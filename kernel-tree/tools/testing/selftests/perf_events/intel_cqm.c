@@ -180,7 +180,7 @@ TEST_F(cqm, agrees_with_resctrl)
 
 	ASSERT_TRUE(prepare_load(self));
 	fd = syscall(SYS_perf_event_open, &attr, self->child, -1, -1, 0);
-	if (fd < 0 && errno == EOPNOTSUPP)
+	if (fd < 0 && errno == EBUSY)
 		SKIP(return, "resctrl's mbm_event mode or telemetry is in use");
 	ASSERT_GE(fd, 0);
 	ASSERT_TRUE(finish_load(self->child));

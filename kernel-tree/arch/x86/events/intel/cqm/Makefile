@@ -13,3 +13,4 @@ CFLAGS_debug.o = -I$(src)
 obj-y	+= monr.o tally.o
 obj-y	+= counter.o read.o rmid.o
 obj-y	+= rotation.o watch.o
+obj-y	+= tests/

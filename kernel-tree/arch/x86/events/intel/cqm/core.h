@@ -175,7 +175,6 @@ struct cqm_config {
  * @nr_pinned:	pinned monrs
  * @nr_kept:	monrs in @kept
  * @nr_occupancy: users that read occupancy
- * @late:	the period being closed is longer than CQM_LATE_NS
  */
 struct cqm_core {
 	struct cqm_tree		tree;
@@ -195,7 +194,6 @@ struct cqm_core {
 	unsigned int		nr_pinned;
 	unsigned int		nr_kept;
 	unsigned int		nr_occupancy;
-	bool			late;
 };
 
 /**
@@ -240,6 +238,7 @@ void cqm_read_one(struct cqm_core *core, struct cqm_rmid *rmid);
 void cqm_read_leaving(struct cqm_core *core);
 void cqm_read_polled(struct cqm_core *core, unsigned int domain);
 void cqm_read_baselines(struct cqm_core *core, unsigned int domain, bool leased_too);
+void cqm_read_leased(struct cqm_core *core, unsigned int domain);
 
 /* rmid.c */
 int cqm_core_init(struct cqm_core *core, const struct cqm_ops *ops,
@@ -250,6 +249,7 @@ void cqm_sweep(struct cqm_core *core);
 void cqm_domain_online(struct cqm_core *core, unsigned int domain);
 void cqm_domain_offline(struct cqm_core *core, unsigned int domain);
 bool cqm_lease(struct cqm_core *core);
+bool cqm_lease_instead(struct cqm_core *core, u32 old);
 void cqm_release(struct cqm_core *core, u32 id);
 void cqm_rmid_set_owner(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_monr *owner);
 struct cqm_rmid *cqm_rmid_spare(struct cqm_core *core, struct cqm_monr *monr, unsigned int domain);

@@ -10,6 +10,7 @@
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/suspend.h>
+#include <linux/tick.h>
 #include <linux/xarray.h>
 
 #include "driver.h"
@@ -55,7 +56,7 @@ static __always_inline struct cqm_monr *cqm_task_monr(struct task_struct *task)
 	struct cqm_monr *cell = NULL;
 
 	if (tag)
-		cell = READ_ONCE(container_of(tag, struct cqm_task, tag)->member.cell);
+		cell = READ_ONCE(tag->member.cell);
 	return cell ?: cqm_cgroup_monr(task);
 }
 
@@ -87,6 +88,12 @@ u32 cqm_sched_in(struct task_struct *task, u32 rmid)
 	/* Ends our use of the tree. */
 	smp_store_release(&cpu->rmid, rmid);
 	return rmid;
+}
+
+/* Make this CPU choose again. Interrupts must be off. */
+void cqm_cpu_refresh(void)
+{
+	resctrl_arch_sync_cpu_closid_rmid(NULL);
 }
 
 /* Go through the switch path on a CPU's behalf. Returns true if it must do so itself. */
@@ -128,16 +135,18 @@ void cqm_cpus_sync(struct cqm_core *core)
 }
 
 struct cqm_read_request {
+	struct cqm_domain	*domain;
 	struct cqm_reading	*readings;
 	unsigned int		nr;
 };
 
-static enum cqm_status cqm_read_event(u32 rmid, enum cqm_event_id event, u64 *raw)
+static enum cqm_status cqm_read_event(struct cqm_domain *domain, u32 rmid,
+				      enum cqm_event_id event, u64 *raw)
 {
 	if (cqm_suspending)
 		return CQM_ERROR;
 
-	switch (resctrl_arch_rmid_read_raw(rmid, cqm_resctrl_event(event), raw)) {
+	switch (resctrl_arch_rmid_read_raw(domain->resctrl, rmid, cqm_resctrl_event(event), raw)) {
 	case 0:
 		return CQM_OK;
 	case -EINVAL:
@@ -156,8 +165,8 @@ static void cqm_read_here(void *info)
 		struct cqm_reading *reading = &request->readings[i];
 
 		for_each_set_bit(event, &cqm_core.config.events, CQM_NR_EVENTS)
-			reading->status[event] = cqm_read_event(reading->rmid, event,
-								&reading->raw[event]);
+			reading->status[event] = cqm_read_event(request->domain, reading->rmid,
+								event, &reading->raw[event]);
 	}
 }
 
@@ -171,7 +180,7 @@ static unsigned int cqm_reader_cpu(const struct cpumask *cpus)
 
 	guard(rcu)();
 	for_each_cpu(cpu, cpus) {
-		if (!cpu_is_isolated(cpu))
+		if (!cpu_is_isolated(cpu) && !tick_nohz_full_cpu(cpu))
 			return cpu;
 	}
 	return cpumask_first(cpus);
@@ -180,11 +189,11 @@ static unsigned int cqm_reader_cpu(const struct cpumask *cpus)
 void cqm_cpus_read(struct cqm_core *core, unsigned int domain,
 		   struct cqm_reading *readings, unsigned int nr)
 {
-	struct cqm_read_request request = { .readings = readings, .nr = nr };
+	struct cqm_read_request request = { cqm_domain(domain), readings, nr };
 
 	/* Which keeps the CPU online, see cqm_cpu_offline(). */
 	lockdep_assert_held(&cqm_mutex);
-	smp_call_function_single(cqm_reader_cpu(&cqm_domain(domain)->cpus), cqm_read_here,
+	smp_call_function_single(cqm_reader_cpu(&request.domain->cpus), cqm_read_here,
 				 &request, true);
 }
 
@@ -216,24 +225,27 @@ void cqm_cpus_start(void)
 	}
 }
 
-/* Returns the index of @cpu's domain, or a negative error. */
-static int cqm_domain_of(unsigned int cpu)
+static struct rdt_l3_mon_domain *cqm_resctrl_domain(unsigned int cpu)
 {
 	struct rdt_resource *l3 = resctrl_arch_get_resource(RDT_RESOURCE_L3);
-	struct rdt_domain_hdr *hdr, *found = NULL;
+	struct rdt_l3_mon_domain *d;
+
+	list_for_each_entry_rcu(d, &l3->mon_domains, hdr.list, lockdep_is_cpus_held()) {
+		if (cpumask_test_cpu(cpu, &d->hdr.cpu_mask))
+			return d;
+	}
+	return NULL;
+}
+
+/* Returns the index of the domain that resctrl calls @id, or a negative error. */
+static int cqm_domain_index(int id, unsigned int cpu)
+{
 	struct cqm_domain *domain;
 	unsigned long index;
 	int ret;
 
-	list_for_each_entry_rcu(hdr, &l3->mon_domains, list, lockdep_is_cpus_held()) {
-		if (cpumask_test_cpu(cpu, &hdr->cpu_mask))
-			found = hdr;
-	}
-	if (!found)
-		return -ENODEV;
-
 	xa_for_each(&cqm_domains, index, domain) {
-		if (domain->id == found->id)
+		if (domain->id == id)
 			return index;
 	}
 
@@ -241,7 +253,7 @@ static int cqm_domain_of(unsigned int cpu)
 	if (!domain)
 		return -ENOMEM;
 
-	domain->id = found->id;
+	domain->id = id;
 	domain->die = topology_logical_die_id(cpu);
 	ret = xa_insert(&cqm_domains, cqm_nr_domains, domain, GFP_KERNEL);
 	if (ret) {
@@ -258,16 +270,21 @@ static bool cqm_domain_in_core(unsigned int index)
 
 static int cqm_cpu_online(unsigned int cpu)
 {
+	struct rdt_l3_mon_domain *d = cqm_resctrl_domain(cpu);
 	struct cpumask *cpus;
 	int index;
 
+	/* What resctrl cannot monitor is no reason to keep the CPU offline. */
+	if (!d)
+		return 0;
+
 	guard(mutex)(&cqm_mutex);
 
-	/* What resctrl cannot monitor is no reason to keep the CPU offline. */
-	index = cqm_domain_of(cpu);
+	index = cqm_domain_index(d->hdr.id, cpu);
 	if (index < 0)
-		return index == -ENODEV ? 0 : index;
+		return index;
 
+	cqm_domain(index)->resctrl = d;
 	cpus = &cqm_domain(index)->cpus;
 	cpumask_set_cpu(cpu, &cqm_cpus_seen);
 	cpumask_set_cpu(cpu, cpus);
@@ -292,7 +309,7 @@ static int cqm_cpu_offline(unsigned int cpu)
 
 	this_cpu_write(cqm_cpu.domain, CQM_NO_DOMAIN);
 	scoped_guard(irqsave)
-		resctrl_arch_sync_cpu_closid_rmid(NULL);
+		cqm_cpu_refresh();
 
 	cpus = &cqm_domain(index)->cpus;
 	if (cpumask_weight(cpus) == 1 && cqm_domain_in_core(index))
@@ -305,7 +322,7 @@ static int cqm_cpu_offline(unsigned int cpu)
 static void cqm_cpu_resume(void *unused)
 {
 	this_cpu_write(pqr_state.cur_rmid, U32_MAX);
-	resctrl_arch_sync_cpu_closid_rmid(NULL);
+	cqm_cpu_refresh();
 }
 
 /* Make a gap of the time in which counters and RMIDs may have been lost. */

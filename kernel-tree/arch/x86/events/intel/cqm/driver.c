@@ -16,6 +16,7 @@
 #define CQM_DEFAULT_PERIOD_MS	1200
 #define CQM_MIN_PERIOD_MS	10
 #define CQM_MAX_PERIOD_MS	(3600 * MSEC_PER_SEC)
+#define CQM_MAX_HOLD_NS		(100 * NSEC_PER_MSEC)
 
 DEFINE_MUTEX(cqm_mutex);
 struct cqm_core cqm_core;
@@ -28,6 +29,7 @@ static unsigned int cqm_users;
 static unsigned int cqm_period_ms = CQM_DEFAULT_PERIOD_MS;
 static unsigned int cqm_max_rmids;
 static u64 cqm_rotated_ns;
+static u64 cqm_hold_ns;
 
 static void cqm_workfn(struct work_struct *work);
 static DECLARE_DELAYED_WORK(cqm_work, cqm_workfn);
@@ -90,15 +92,15 @@ static u64 cqm_lessee_collect(int domain_id, enum resctrl_event_id evtid)
 
 	guard(mutex)(&cqm_mutex);
 
-	if (cqm_running) {
-		if (cqm_core.nr_leased)
-			cqm_driver_sweep();
-		cqm_save_leased_bytes();
-	}
-
 	for (unsigned int d = 0; (domain = cqm_domain(d)); d++) {
-		if (domain->id == domain_id)
-			swap(bytes, domain->uncollected[event]);
+		if (domain->id != domain_id)
+			continue;
+
+		if (cqm_running && d < cqm_core.config.nr_domains) {
+			cqm_read_leased(&cqm_core, d);
+			cqm_save_leased_bytes();
+		}
+		swap(bytes, domain->uncollected[event]);
 	}
 	return bytes;
 }
@@ -129,19 +131,31 @@ void cqm_driver_sweep(void)
 	cqm_sweep(&cqm_core);
 }
 
+/* Keep the worker from changing the figures, unless it is overdue by then. */
+void cqm_driver_hold_until(u64 ns)
+{
+	cqm_hold_ns = ns;
+}
+
 static u64 cqm_next_rotation_ns(void)
 {
 	return cqm_rotated_ns + (u64)cqm_period_ms * NSEC_PER_MSEC;
 }
 
-/* Wake for the next rotation, or sooner if a counter could wrap unseen. */
+/* Work at the next rotation, or sooner if a counter could wrap unseen. */
+static u64 cqm_next_work_ns(void)
+{
+	u64 due = min(cqm_next_rotation_ns(), cqm_core.tree.now + CQM_POLL_NS);
+
+	return clamp(cqm_hold_ns, due, due + CQM_MAX_HOLD_NS);
+}
+
 static void cqm_arm_worker(void)
 {
-	u64 next = min(cqm_next_rotation_ns(), cqm_core.tree.now + CQM_POLL_NS);
-	s64 delay = next - ktime_get_ns();
+	s64 delay = cqm_next_work_ns() - ktime_get_ns();
 
 	mod_delayed_work(system_dfl_wq, &cqm_work,
-			 usecs_to_jiffies(DIV_ROUND_UP(max(delay, 0), NSEC_PER_USEC)));
+			 delay > 0 ? nsecs_to_jiffies(delay) + 1 : 0);
 }
 
 static int cqm_start(void)
@@ -206,12 +220,14 @@ static bool cqm_tick(void)
 		return false;
 
 	now = ktime_get_ns();
-	cqm_update_threshold();
-	if (now + TICK_NSEC >= cqm_next_rotation_ns()) {
-		cqm_rotated_ns = now;
-		cqm_rotate(&cqm_core);
-	} else if (now + TICK_NSEC >= cqm_core.tree.now + CQM_POLL_NS) {
-		cqm_sweep(&cqm_core);
+	if (now >= cqm_next_work_ns()) {
+		cqm_update_threshold();
+		if (now >= cqm_next_rotation_ns()) {
+			cqm_rotated_ns = now;
+			cqm_rotate(&cqm_core);
+		} else {
+			cqm_sweep(&cqm_core);
+		}
 	}
 	cqm_arm_worker();
 	return true;

@@ -2,13 +2,11 @@
 /*
  * The part of intel_cqm that ties the core to the machine and to perf.
  *
- * Lock order:
+ * Lock order, outermost first, in the three ways that cqm_mutex is reached:
  *
- *   cqm_setup_mutex			cgroup_mutex
- *     cpus_read_lock()			  cpus_read_lock()
- *       rdtgroup_mutex			    perf_event_context::mutex
- *         cqm_mutex			      perf_event::child_mutex
- *					        cqm_mutex
+ *   exec_update_lock, cqm_setup_mutex, cpus_read_lock(), rdtgroup_mutex, cqm_mutex
+ *   cgroup_mutex, cpus_read_lock(), cgroup_threadgroup_rwsem, cqm_mutex
+ *   perf_event_context::mutex, perf_event::child_mutex, cqm_mutex
  *
  * cqm_mutex covers the core and everything else here. It is taken on fork and
  * on cgroup moves, so its holder must not wait for a worker or a new thread.
@@ -25,30 +23,28 @@
 
 /**
  * struct cqm_domain - one of resctrl's L3 monitoring domains
+ * @resctrl:	resctrl's own structure, while there is a CPU in @cpus
  * @id:		resctrl's number for it
  * @die:	the logical die that it is on
  * @uncollected: traffic on leased RMIDs that resctrl has yet to hear of
  * @cpus:	its online CPUs
- *
- * It outlives resctrl's, which goes with the last CPU.
  */
 struct cqm_domain {
-	int		id;
-	u32		die;
-	u64		uncollected[CQM_NR_COUNTERS];
-	struct cpumask	cpus;
+	struct rdt_l3_mon_domain	*resctrl;
+	int				id;
+	u32				die;
+	u64				uncollected[CQM_NR_COUNTERS];
+	struct cpumask			cpus;
 };
 
 /**
- * struct cqm_task - a task that is in some task target
- * @tag:	what task_struct::perf_tag points to
+ * struct perf_task_tag - a task that is in some task target
  * @member:	its place in the tree
  * @task:	the task
  * @node:	entry in the list of them all
  * @rcu:	for freeing
  */
-struct cqm_task {
-	struct perf_task_tag	tag;
+struct perf_task_tag {
 	struct cqm_member	member;
 	struct task_struct	*task;
 	struct list_head	node;
@@ -109,6 +105,7 @@ void cqm_cpus_start(void);
 bool cqm_cpus_covered(void);
 struct cqm_domain *cqm_domain(unsigned int index);
 u32 cqm_sched_in(struct task_struct *task, u32 rmid);
+void cqm_cpu_refresh(void);
 void cqm_cpus_sync(struct cqm_core *core);
 void cqm_cpus_read(struct cqm_core *core, unsigned int domain,
 		   struct cqm_reading *readings, unsigned int nr);
@@ -118,6 +115,7 @@ int cqm_driver_init(void);
 int cqm_driver_get(void);
 void cqm_driver_put(void);
 void cqm_driver_sweep(void);
+void cqm_driver_hold_until(u64 ns);
 unsigned int cqm_driver_period_ms(void);
 int cqm_driver_set_period_ms(unsigned int ms);
 unsigned int cqm_driver_max_rmids(void);
@@ -165,6 +163,7 @@ void cqm_event_disable(struct perf_event *event);
 void cqm_event_reset(struct perf_event *event);
 int cqm_event_read(struct perf_event *event);
 bool cqm_event_duplicates(struct perf_event *event, struct list_head *events);
+void cqm_events_orphan(struct perf_event *event, struct list_head *events);
 void cqm_events_exec(struct list_head *events);
 void cqm_events_end(struct list_head *events);
 
@@ -176,5 +175,6 @@ struct cqm_target *cqm_family_find(struct perf_event *event, bool process);
 int cqm_family_start(struct cqm_target *target, struct perf_event *event, bool process);
 void cqm_family_stop(struct cqm_target *target);
 int cqm_tasks_rehome(void);
+void cqm_task_changed(struct task_struct *task, enum perf_task_change change);
 
 #endif /* _INTEL_CQM_DRIVER_H */

@@ -14,8 +14,9 @@
 #include "driver.h"
 #include "format.h"
 
-/* The oldest that a figure may be. */
-#define CQM_MAX_AGE_NS	(10 * NSEC_PER_MSEC)
+/* How long a pass lasts: at first, and while reads keep following one another. */
+#define CQM_PASS_NS	(10 * NSEC_PER_MSEC)
+#define CQM_MAX_PASS_NS	(100 * NSEC_PER_MSEC)
 
 #define CQM_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
@@ -38,6 +39,7 @@ struct cqm_values {
  * @ended:	the last task of the target has exited
  * @pinned:	it holds a pin on the target
  * @follower:	another event reports the target's count to the same collector
+ * @orphan:	that event has been closed
  * @valid:	the occupancy in @values can be trusted
  * @failed:	it had a gap that it could not show
  */
@@ -53,18 +55,20 @@ struct cqm_event {
 	bool			ended;
 	bool			pinned;
 	bool			follower;
+	bool			orphan;
 	bool			valid;
 	bool			failed;
 };
 
 /*
  * A collector goes through all its events at once, and one sweep does for all
- * of them. That pass is over when it comes to an event for the second time.
+ * of them. That saves IPIs, and gives it figures that it can add up. The pass is
+ * over when it comes to an event for the second time, or after a pause.
  */
 static struct {
 	u32	id;
-	pid_t	collector;
 	u64	start_ns;
+	u64	end_ns;
 } cqm_pass;
 
 static struct cqm_event *cqm_event(struct perf_event *event)
@@ -86,16 +90,26 @@ static void cqm_new_pass(void)
 {
 	cqm_driver_sweep();
 	cqm_pass.id++;
-	cqm_pass.collector = current->tgid;
 	cqm_pass.start_ns = ktime_get_ns();
+	cqm_pass.end_ns = cqm_pass.start_ns + CQM_PASS_NS;
 }
 
+/* Where counting starts or stops, the age of the sweep is an error in the count. */
 static void cqm_event_sweep(struct cqm_event *ce)
 {
-	if (ce->pass == cqm_pass.id || cqm_pass.collector != current->tgid ||
-	    ktime_get_ns() - cqm_pass.start_ns > CQM_MAX_AGE_NS)
+	if (ce->pass == cqm_pass.id || ktime_get_ns() > cqm_pass.start_ns + CQM_PASS_NS)
 		cqm_new_pass();
 	ce->pass = cqm_pass.id;
+}
+
+static void cqm_event_sweep_to_read(struct cqm_event *ce)
+{
+	if (ce->pass == cqm_pass.id || ktime_get_ns() > cqm_pass.end_ns)
+		cqm_new_pass();
+	ce->pass = cqm_pass.id;
+
+	cqm_pass.end_ns = min(ktime_get_ns() + CQM_PASS_NS, cqm_pass.start_ns + CQM_MAX_PASS_NS);
+	cqm_driver_hold_until(cqm_pass.end_ns);
 }
 
 /* An event on a CPU has the domains of that CPU's die, to go with ".per-pkg". */
@@ -305,10 +319,10 @@ int cqm_event_read(struct perf_event *event)
 
 	guard(mutex)(&cqm_mutex);
 
-	if (!cqm_cpus_covered())
+	if (!cqm_cpus_covered() || ce->orphan)
 		return -ENODATA;
 	if (cqm_event(event->group_leader)->on && !ce->ended)
-		cqm_event_sweep(ce);
+		cqm_event_sweep_to_read(ce);
 
 	if (event->attr.read_format & PERF_FORMAT_GROUP)
 		return cqm_group_read(event);
@@ -381,22 +395,40 @@ void cqm_event_detach(struct perf_event *event)
 	kfree(ce);
 }
 
-/*
- * Tools open an event on each thread of a process and add them up. Is @event
- * such a repeat of one of @events?
- */
+/* Tools open an event on each thread of a process, and add them up. */
+static bool cqm_event_repeats(struct perf_event *event, pid_t opener, struct perf_event *first)
+{
+	return !cqm_event(first)->follower && cqm_event(first)->opener == opener &&
+	       first->hw.target != event->hw.target && first->cpu == event->cpu &&
+	       first->attr.config == event->attr.config &&
+	       first->attr.config1 == event->attr.config1;
+}
+
+/* Is the new @event such a repeat of one of @events? */
 bool cqm_event_duplicates(struct perf_event *event, struct list_head *events)
 {
 	struct perf_event *other;
 
 	list_for_each_entry(other, events, active_entry) {
-		if (!cqm_event(other)->follower && cqm_event(other)->opener == current->tgid &&
-		    other->hw.target != event->hw.target && other->cpu == event->cpu &&
-		    other->attr.config == event->attr.config &&
-		    other->attr.config1 == event->attr.config1)
+		if (cqm_event_repeats(event, current->tgid, other))
 			return true;
 	}
 	return false;
+}
+
+/* @event is closing. Its followers' zeroes must not be taken for the whole. */
+void cqm_events_orphan(struct perf_event *event, struct list_head *events)
+{
+	struct perf_event *other;
+
+	if (cqm_event(event)->follower)
+		return;
+
+	list_for_each_entry(other, events, active_entry) {
+		struct cqm_event *ce = cqm_event(other);
+
+		ce->orphan |= ce->follower && cqm_event_repeats(other, ce->opener, event);
+	}
 }
 
 static void cqm_events_settle(struct list_head *events)

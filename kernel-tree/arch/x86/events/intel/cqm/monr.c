@@ -75,8 +75,6 @@ struct cqm_monr *cqm_monr_create(struct cqm_tree *tree, struct cqm_monr *parent,
 	monr->refs = 1;
 	monr->id = id;
 	INIT_LIST_HEAD(&monr->links);
-	INIT_LIST_HEAD(&monr->cells);
-	INIT_LIST_HEAD(&monr->sibling);
 	INIT_LIST_HEAD(&monr->members);
 	INIT_LIST_HEAD(&monr->owned);
 	INIT_LIST_HEAD(&monr->wanting);
@@ -101,7 +99,7 @@ void cqm_monr_put(struct cqm_tree *tree, struct cqm_monr *monr)
 	for (; monr && !--monr->refs; monr = monr->parent) {
 		list_for_each_entry_safe(link, next, &monr->links, by_monr)
 			cqm_link_free(link);
-		list_move(&monr->sibling, &tree->dead);
+		list_add(&monr->dead, &tree->dead);
 		tree->ops->release(tree, monr);
 	}
 }
@@ -114,9 +112,8 @@ void cqm_tree_bury(struct list_head *dead)
 {
 	struct cqm_monr *monr, *next;
 
-	list_for_each_entry_safe(monr, next, dead, sibling)
+	list_for_each_entry_safe(monr, next, dead, dead)
 		kvfree(monr);
-	INIT_LIST_HEAD(dead);
 }
 
 /**
@@ -237,7 +234,7 @@ struct cqm_monr *cqm_cell_get(struct cqm_tree *tree, struct cqm_monr *home,
 	if (!cell)
 		return NULL;
 
-	list_add_tail(&cell->sibling, &home->cells);
+	cell->is_cell = true;
 	for (unsigned int i = 0; i < nr; i++) {
 		if (cqm_link_create(tree, targets[i], cell)) {
 			cqm_monr_put(tree, cell);

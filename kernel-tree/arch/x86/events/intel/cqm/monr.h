@@ -55,8 +55,7 @@ struct cqm_slot {
  * @id:		the caller's name for it
  * @data:	the caller's
  * @links:	the targets that it is a part of
- * @cells:	those children that are cells
- * @sibling:	entry in the parent's @cells, and later in &cqm_tree.dead
+ * @dead:	entry in &cqm_tree.dead
  * @members:	a cell's tasks
  * @owned:	the RMIDs whose cache lines count for it
  * @wanting:	entry in &cqm_core.wanting
@@ -65,6 +64,7 @@ struct cqm_slot {
  * @marked:	bit 0 says that @mark is in use
  * @turn:	the last round of rotation in which it was served
  * @nr_below:	active monrs below it
+ * @is_cell:	stands for some tasks, not for a cgroup
  * @active:	tasks can run in it, and a target wants them measured
  * @watched:	@active, as the switch path sees it
  * @pinned:	keeps its RMIDs because an event asked for that
@@ -78,8 +78,7 @@ struct cqm_monr {
 	u64			id;
 	void			*data;
 	struct list_head	links;
-	struct list_head	cells;
-	struct list_head	sibling;
+	struct list_head	dead;
 	struct list_head	members;
 	struct list_head	owned;
 	struct list_head	wanting;
@@ -88,6 +87,7 @@ struct cqm_monr {
 	unsigned long		marked;
 	u64			turn;
 	unsigned int		nr_below;
+	bool			is_cell;
 	bool			active;
 	bool			watched;
 	bool			pinned;

@@ -100,7 +100,7 @@ static int cqm_check_open(struct perf_event *event)
 	    (resctrl_is_mbm_event(ATTR_CFG_GET_FLD(&event->attr, event)) &&
 	     resctrl_arch_mbm_cntr_assign_enabled(l3))) {
 		pr_info_ratelimited("not available with resctrl's mbm_event mode or telemetry\n");
-		return -EOPNOTSUPP;
+		return -EBUSY;
 	}
 	return 0;
 }
@@ -218,8 +218,12 @@ static void cqm_pmu_destroy(struct perf_event *event)
 {
 	scoped_guard(mutex, &cqm_mutex) {
 		struct cqm_target *target = cqm_event_target(event);
+		struct cqm_family *family = target->data;
 
-		list_del(&event->active_entry);
+		if (family) {
+			list_del(&event->active_entry);
+			cqm_events_orphan(event, &family->events);
+		}
 		cqm_event_detach(event);
 		cqm_target_put(target);
 	}
@@ -249,6 +253,8 @@ static const struct perf_passive_ops cqm_passive_ops = {
 	.disable	= cqm_event_disable,
 	.reset		= cqm_event_reset,
 	.read		= cqm_event_read,
+	.task_changed	= cqm_task_changed,
+	.cgroup_moved	= cqm_cpu_refresh,
 };
 
 /* No scope and no cpumask: either would make "perf stat COMMAND" system-wide. */

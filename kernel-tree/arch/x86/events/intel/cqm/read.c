@@ -3,7 +3,7 @@
  * Reading RMIDs, and counting their traffic for the monrs that made it
  */
 
-#include <linux/bitops.h>
+#include <linux/bitmap.h>
 
 #include "core.h"
 
@@ -25,26 +25,26 @@ static void cqm_take_occupancy(struct cqm_core *core, struct cqm_rmid *rmid,
 	}
 }
 
-/* A baseline is not traffic, and the lack of an earlier one is not a gap. */
-static void cqm_take_counter(struct cqm_core *core, struct cqm_rmid *rmid,
-			     const struct cqm_reading *reading, enum cqm_event_id event,
-			     bool baseline)
+static void cqm_take_baseline(struct cqm_core *core, struct cqm_rmid *rmid,
+			      const struct cqm_reading *reading, enum cqm_event_id event)
+{
+	u64 units;
+
+	rmid->counter[event] = (struct cqm_counter) {};
+	cqm_counter_update(&rmid->counter[event], core->config.width, reading->status[event],
+			   reading->raw[event], false, &units);
+}
+
+static void cqm_take_traffic(struct cqm_core *core, struct cqm_rmid *rmid,
+			     const struct cqm_reading *reading, enum cqm_event_id event, bool late)
 {
 	u64 ran_gen = READ_ONCE(*cqm_tree_ran(&core->tree, rmid->domain, rmid->id));
-	bool ran = !baseline && ran_gen >= core->period_gen;
-	struct cqm_counter *counter = &rmid->counter[event];
 	struct cqm_monr *monr = rmid->holder ?: rmid->owner;
+	bool ran = ran_gen >= core->period_gen;
 	u64 units, bytes;
-	bool complete;
 
-	if (baseline)
-		*counter = (struct cqm_counter) {};
-	complete = cqm_counter_update(counter, core->config.width, reading->status[event],
-				      reading->raw[event], ran, &units);
-	if (baseline)
-		return;
-
-	if (!complete || (ran && core->late))
+	if (!cqm_counter_update(&rmid->counter[event], core->config.width, reading->status[event],
+				reading->raw[event], ran, &units) || (ran && late))
 		cqm_tally_miss(&core->tree, monr, event);
 	if (!units)
 		return;
@@ -59,17 +59,25 @@ static void cqm_take_counter(struct cqm_core *core, struct cqm_rmid *rmid,
 static void cqm_read_batch(struct cqm_core *core, unsigned int domain, unsigned int nr,
 			   bool baseline)
 {
+	bool late;
+
 	if (!nr || !core->pools[domain].online)
 		return;
 
 	core->ops->read(core, domain, core->readings, nr);
+	late = core->ops->clock(core) - core->tree.now > CQM_LATE_NS;
+
 	for (unsigned int i = 0; i < nr; i++) {
 		const struct cqm_reading *reading = &core->readings[i];
 		struct cqm_rmid *rmid = cqm_rmid(core, domain, reading->rmid);
 		unsigned int event;
 
-		for_each_set_bit(event, &core->config.events, CQM_NR_COUNTERS)
-			cqm_take_counter(core, rmid, reading, event, baseline);
+		for_each_set_bit(event, &core->config.events, CQM_NR_COUNTERS) {
+			if (baseline)
+				cqm_take_baseline(core, rmid, reading, event);
+			else
+				cqm_take_traffic(core, rmid, reading, event, late);
+		}
 		if (test_bit(CQM_OCCUPANCY, &core->config.events))
 			cqm_take_occupancy(core, rmid, reading);
 
@@ -77,6 +85,12 @@ static void cqm_read_batch(struct cqm_core *core, unsigned int domain, unsigned 
 		if (rmid->holder && cqm_rmid_used(core, rmid))
 			cqm_tally_taint(&core->tree, rmid->holder, rmid->owner, domain);
 	}
+}
+
+/* Skip to a leased RMID, unless @all are of interest. */
+static u32 cqm_next_id(const struct cqm_core *core, u32 id, bool all)
+{
+	return all ? id : find_next_bit(core->leased, core->config.nr_rmids, id);
 }
 
 /* Read the RMIDs of @domain whose states are in the bit mask @states. */
@@ -87,10 +101,8 @@ static void cqm_read_states(struct cqm_core *core, unsigned int domain, unsigned
 	unsigned int nr_rmids = core->config.nr_rmids;
 	unsigned int nr = 0;
 
-	for (u32 id = 0; id < nr_rmids; id++) {
-		if (!all)
-			id = find_next_bit(core->leased, nr_rmids, id);
-		if (id >= nr_rmids || !(states & BIT(cqm_rmid(core, domain, id)->state)))
+	for (u32 id = 0; (id = cqm_next_id(core, id, all)) < nr_rmids; id++) {
+		if (!(states & BIT(cqm_rmid(core, domain, id)->state)))
 			continue;
 
 		core->readings[nr++].rmid = id;
@@ -130,15 +142,9 @@ void cqm_read_polled(struct cqm_core *core, unsigned int domain)
 
 	cqm_read_states(core, domain, all ? ~0UL : ~BIT(CQM_RMID_FOREIGN), false);
 
-	for (u32 id = 0; id < nr_rmids; id++) {
-		struct cqm_rmid *rmid;
+	for (u32 id = 0; (id = cqm_next_id(core, id, all)) < nr_rmids; id++) {
+		struct cqm_rmid *rmid = cqm_rmid(core, domain, id);
 
-		if (!all)
-			id = find_next_bit(core->leased, nr_rmids, id);
-		if (id >= nr_rmids)
-			break;
-
-		rmid = cqm_rmid(core, domain, id);
 		if (rmid->unknown)
 			cqm_tally_miss(&core->tree, rmid->owner, CQM_OCCUPANCY);
 		cqm_tally_add(&core->tree, rmid->owner, domain, CQM_OCCUPANCY, rmid->occupancy);
@@ -149,4 +155,10 @@ void cqm_read_polled(struct cqm_core *core, unsigned int domain)
 void cqm_read_baselines(struct cqm_core *core, unsigned int domain, bool leased_too)
 {
 	cqm_read_states(core, domain, leased_too ? ~0UL : BIT(CQM_RMID_FOREIGN), true);
+}
+
+/* Bring &cqm_pool.leased_bytes up to date, without ending the period. */
+void cqm_read_leased(struct cqm_core *core, unsigned int domain)
+{
+	cqm_read_states(core, domain, ~BIT(CQM_RMID_FOREIGN), false);
 }

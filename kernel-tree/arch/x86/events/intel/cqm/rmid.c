@@ -69,6 +69,21 @@ static void cqm_rmid_file(struct cqm_core *core, struct cqm_rmid *rmid)
 	WRITE_ONCE(*cqm_tree_ran(&core->tree, rmid->domain, rmid->id), 0);
 }
 
+static void cqm_adopt(struct cqm_core *core, u32 id)
+{
+	__set_bit(id, core->leased);
+	core->nr_leased++;
+	for (unsigned int d = 0; d < core->config.nr_domains; d++) {
+		struct cqm_rmid *rmid = cqm_rmid(core, d, id);
+
+		/* It comes as clean, which a failed reading must not undo. */
+		rmid->occupancy = 0;
+		cqm_read_one(core, rmid);
+		rmid->unknown = false;
+		cqm_rmid_file(core, rmid);
+	}
+}
+
 /**
  * cqm_lease() - add an RMID to every pool
  * @core:	the core
@@ -85,17 +100,7 @@ bool cqm_lease(struct cqm_core *core)
 	if (id < 0)
 		return false;
 
-	__set_bit(id, core->leased);
-	core->nr_leased++;
-	for (unsigned int d = 0; d < core->config.nr_domains; d++) {
-		struct cqm_rmid *rmid = cqm_rmid(core, d, id);
-
-		/* It comes as clean, which a reading of Unavailable must not undo. */
-		rmid->occupancy = 0;
-		WRITE_ONCE(*cqm_tree_ran(&core->tree, d, id), 0);
-		cqm_read_one(core, rmid);
-		cqm_rmid_file(core, rmid);
-	}
+	cqm_adopt(core, id);
 	return true;
 }
 
@@ -118,6 +123,25 @@ void cqm_release(struct cqm_core *core, u32 id)
 	__clear_bit(id, core->leased);
 	core->nr_leased--;
 	core->ops->release(core, id);
+}
+
+/**
+ * cqm_lease_instead() - give back an RMID, but only if there is another to be had
+ * @core:	the core
+ * @old:	its number; it has no holder in any domain
+ *
+ * Return: false if the owner has none to give.
+ */
+bool cqm_lease_instead(struct cqm_core *core, u32 old)
+{
+	int id = core->ops->lease(core);
+
+	if (id < 0)
+		return false;
+
+	cqm_release(core, old);
+	cqm_adopt(core, id);
+	return true;
 }
 
 /**
@@ -273,7 +297,6 @@ void cqm_sweep(struct cqm_core *core)
 	cqm_publish(core);
 
 	now = core->ops->clock(core);
-	core->late = now - tree->now > CQM_LATE_NS;
 	for (unsigned int d = 0; d < core->config.nr_domains; d++) {
 		cqm_read_polled(core, d);
 		for_each_set_bit(id, core->leased, core->config.nr_rmids) {
@@ -281,7 +304,6 @@ void cqm_sweep(struct cqm_core *core)
 				cqm_rmid_file(core, cqm_rmid(core, d, id));
 		}
 	}
-	core->late = false;
 	core->period_gen = tree->gen;
 
 	cqm_tally_collect_notes(tree);
@@ -315,7 +337,10 @@ void cqm_domain_offline(struct cqm_core *core, unsigned int domain)
 	for (u32 id = 0; id < core->config.nr_rmids; id++) {
 		cqm_rmid(core, domain, id)->occupancy = 0;
 		cqm_rmid(core, domain, id)->unknown = false;
+		WRITE_ONCE(*cqm_tree_ran(&core->tree, domain, id), 0);
 	}
+	/* A cached choice would not mark its RMID as used again. */
+	cqm_publish(core);
 }
 
 /**

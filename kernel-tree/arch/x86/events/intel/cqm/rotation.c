@@ -30,17 +30,14 @@
 
 #include "rotation.h"
 
-/* A round gives up after this many targets that it cannot serve. */
-#define CQM_LOOKAHEAD	64
-
 /* One in this many rotating RMIDs sits out each round, to drain. */
 #define CQM_REST_RATIO	4
 
 /* What giving an RMID to a monr does to occupancy figures, least first. */
 enum cqm_harm {
 	CQM_HARM_NONE,		/* only the old and new holder can lose */
-	CQM_HARM_DELAY,		/* a tainted holder of another RMID stays so */
-	CQM_HARM_TAINT,		/* an exact one is tainted */
+	CQM_HARM_DELAY,		/* a monr that keeps an RMID stays tainted for longer */
+	CQM_HARM_TAINT,		/* an exact holder of another RMID is tainted */
 };
 
 static bool cqm_monr_rotates(const struct cqm_monr *monr)
@@ -71,7 +68,11 @@ static enum cqm_harm cqm_path_harm(struct cqm_monr *monr, struct cqm_monr *top,
 	return harm;
 }
 
-/* The reading of an RMID that CPUs carry is out of date as soon as it is taken. */
+/*
+ * The reading of an RMID that CPUs carry is out of date as soon as it is taken.
+ * An unused one can still come into use before cqm_commit(). The grant goes
+ * ahead then, and taints those whom it must.
+ */
 static bool cqm_rmid_stays_clean(const struct cqm_core *core, const struct cqm_rmid *rmid)
 {
 	return cqm_rmid_clean(core, rmid) && !(rmid->holder && cqm_rmid_used(core, rmid));
@@ -80,20 +81,34 @@ static bool cqm_rmid_stays_clean(const struct cqm_core *core, const struct cqm_r
 static enum cqm_harm cqm_harm(const struct cqm_core *core, const struct cqm_rmid *rmid,
 			      struct cqm_monr *heir)
 {
+	enum cqm_harm harm;
 	struct cqm_monr *top;
 
 	if (cqm_rmid_stays_clean(core, rmid))
 		return CQM_HARM_NONE;
 
 	top = cqm_monr_common(rmid->owner, heir);
-	return max(cqm_path_harm(rmid->owner, top, rmid, heir),
+	harm = max(cqm_path_harm(rmid->owner, top, rmid, heir),
 		   cqm_path_harm(heir, top, rmid, heir));
+
+	/* A parent is better off with its own descendants' lines than with others. */
+	if (top != heir && !cqm_monr_rotates(heir))
+		return max(harm, CQM_HARM_DELAY);
+	return harm;
 }
 
+/*
+ * A turn protects only the RMIDs that are in use. Otherwise a target's idle
+ * cells could hold all that there is while its busy one waits.
+ */
 static bool cqm_rmid_takeable(const struct cqm_core *core, const struct cqm_rmid *rmid)
 {
-	return !rmid->holder ||
-	       (cqm_monr_rotates(rmid->holder) && rmid->holder->turn != core->round);
+	const struct cqm_monr *holder = rmid->holder;
+
+	if (!holder)
+		return true;
+	return cqm_monr_rotates(holder) &&
+	       (holder->turn != core->round || !cqm_rmid_used(core, rmid));
 }
 
 /* Find the RMID that costs least: spare, never used, draining, longest held. */
@@ -199,15 +214,20 @@ static void cqm_claim_cancel(struct cqm_core *core, struct cqm_claim *claim)
 	}
 }
 
+static void cqm_claim_end(struct cqm_core *core, struct cqm_claim *claim, bool complete)
+{
+	if (complete)
+		cqm_claim_confirm(core, claim);
+	else
+		cqm_claim_cancel(core, claim);
+}
+
 /* Find RMIDs in every domain for a monr that does not take turns. */
 static void cqm_serve_monr(struct cqm_core *core, struct cqm_monr *monr)
 {
 	struct cqm_claim claim = { .rmids = LIST_HEAD_INIT(claim.rmids), .force = monr->pinned };
 
-	if (cqm_claim_monr(core, &claim, monr))
-		cqm_claim_confirm(core, &claim);
-	else
-		cqm_claim_cancel(core, &claim);
+	cqm_claim_end(core, &claim, cqm_claim_monr(core, &claim, monr));
 }
 
 /* Whatever the monr holds already is now as fresh as what it is about to get. */
@@ -234,6 +254,7 @@ static bool cqm_serve_target(struct cqm_core *core, struct cqm_target *target, b
 
 	cqm_for_each_monr(link, target)
 		served = served && cqm_claim_monr(core, &claim, link->monr);
+	cqm_claim_end(core, &claim, served);
 
 	cqm_for_each_monr(link, target) {
 		if (served)
@@ -241,11 +262,6 @@ static bool cqm_serve_target(struct cqm_core *core, struct cqm_target *target, b
 		else if (!link->served)
 			link->monr->turn = 0;
 	}
-
-	if (served)
-		cqm_claim_confirm(core, &claim);
-	else
-		cqm_claim_cancel(core, &claim);
 	return served;
 }
 
@@ -332,9 +348,11 @@ static void cqm_serve_queue(struct cqm_core *core)
 	}
 }
 
-/* Exchange dirty RMIDs for clean ones, with no gap in bandwidth. */
-static void cqm_refresh(struct cqm_core *core, bool rotating_too)
+/* Exchange dirty RMIDs for clean ones, with no gap in bandwidth. Were there any? */
+static bool cqm_refresh(struct cqm_core *core, bool rotating_too)
 {
+	bool refreshed = false;
+
 	for (unsigned int d = 0; core->nr_occupancy && d < core->config.nr_domains; d++) {
 		struct cqm_rmid *rmid, *next, *spare;
 
@@ -348,8 +366,13 @@ static void cqm_refresh(struct cqm_core *core, bool rotating_too)
 				break;
 			cqm_rmid_grant(core, spare, rmid->holder);
 			cqm_rmid_revoke(core, rmid);
+			refreshed = true;
 		}
 	}
+
+	/* The queue needs the old RMIDs in this round, in place of the spares. */
+	cqm_commit(core);
+	return refreshed;
 }
 
 /**
@@ -577,6 +600,17 @@ static void cqm_shrink(struct cqm_core *core, unsigned int nr, enum cqm_need mos
 	}
 }
 
+/* A dirty RMID still serves for bandwidth, so it stays until there is a better one. */
+static void cqm_replace_dirty(struct cqm_core *core)
+{
+	u32 id;
+
+	for_each_set_bit(id, core->leased, core->config.nr_rmids) {
+		if (cqm_need(core, id) == CQM_NEED_DIRTY && !cqm_lease_instead(core, id))
+			return;
+	}
+}
+
 /**
  * cqm_trim() - give back the RMIDs that are of no use
  * @core:	the core
@@ -585,13 +619,17 @@ void cqm_trim(struct cqm_core *core)
 {
 	unsigned int floor = core->nr_kept ? cqm_nr_reserved(core) : 0;
 
-	if (!list_empty(&core->tree.queue))
-		return;
-
 	if (core->nr_pinned)
 		floor = max(floor, core->nr_pinned + CQM_MIN_UNPINNED);
-	/* A dirty one makes room for a clean lease, which an idle monr can use. */
-	cqm_shrink(core, floor, list_empty(&core->wanting) ? CQM_NEED_SPARE : CQM_NEED_DIRTY);
+
+	if (list_empty(&core->wanting)) {
+		cqm_shrink(core, floor, CQM_NEED_SPARE);
+		return;
+	}
+
+	/* Monrs that take turns would go on to dirty every RMID that the owner has. */
+	if (list_empty(&core->tree.queue) || core->tree.root->nr_below <= core->config.limit)
+		cqm_replace_dirty(core);
 }
 
 static void cqm_shrink_unpinned(struct cqm_core *core, unsigned int nr)
@@ -644,13 +682,13 @@ int cqm_set_limit(struct cqm_core *core, unsigned int limit)
  */
 void cqm_rotate(struct cqm_core *core)
 {
-	bool contended;
+	bool contended, refreshed;
 
 	cqm_sweep(core);
 	cqm_trim(core);
 	contended = !list_empty(&core->tree.queue);
 	cqm_keep_parents(core);
-	cqm_refresh(core, !contended);
+	refreshed = cqm_refresh(core, !contended);
 
 	cqm_start_round(core);
 	for (struct rb_node *node = rb_first(&core->kept); node; node = rb_next(node))
@@ -662,7 +700,7 @@ void cqm_rotate(struct cqm_core *core)
 		cqm_fill_wanting(core);
 
 	/* The period in which a target gets its RMIDs is lost to it: end it now. */
-	if (contended)
+	if (contended || refreshed)
 		cqm_sweep(core);
 	else
 		cqm_publish(core);

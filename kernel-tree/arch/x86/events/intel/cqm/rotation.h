@@ -13,6 +13,8 @@
 #define CQM_MIN_ROTATING	1
 /* Rounds that the head of the queue waits before it may taint a parent. */
 #define CQM_PATIENCE		3
+/* A round gives up after this many targets that it cannot serve. */
+#define CQM_LOOKAHEAD		64
 
 void cqm_rotate(struct cqm_core *core);
 void cqm_trim(struct cqm_core *core);

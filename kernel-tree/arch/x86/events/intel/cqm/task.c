@@ -24,21 +24,16 @@ struct cqm_set {
 
 static LIST_HEAD(cqm_tasks);
 
-static void cqm_task_changed(struct task_struct *task, enum perf_task_change change);
-
-static struct cqm_task *cqm_task(struct task_struct *task)
+static struct perf_task_tag *cqm_task(struct task_struct *task)
 {
-	struct perf_task_tag *tag;
-
-	tag = rcu_dereference_protected(task->perf_tag, lockdep_is_held(&cqm_mutex));
-	return tag ? container_of(tag, struct cqm_task, tag) : NULL;
+	return rcu_dereference_protected(task->perf_tag, lockdep_is_held(&cqm_mutex));
 }
 
 static void cqm_set_load(struct cqm_set *set, struct task_struct *task)
 {
-	struct cqm_task *ct = cqm_task(task);
+	struct perf_task_tag *tag = cqm_task(task);
 
-	set->nr = ct ? cqm_member_targets(&ct->member, set->targets) : 0;
+	set->nr = tag ? cqm_member_targets(&tag->member, set->targets) : 0;
 }
 
 static bool cqm_set_has(const struct cqm_set *set, const struct cqm_target *target)
@@ -61,55 +56,54 @@ static int cqm_set_add(struct cqm_set *set, struct cqm_target *target)
 	return 0;
 }
 
-static void cqm_task_untag(struct cqm_task *ct)
+static void cqm_task_untag(struct perf_task_tag *tag)
 {
-	RCU_INIT_POINTER(ct->task->perf_tag, NULL);
-	list_del(&ct->node);
-	kfree_rcu(ct, rcu);
+	RCU_INIT_POINTER(tag->task->perf_tag, NULL);
+	list_del(&tag->node);
+	kfree_rcu(tag, rcu);
 }
 
 /* A tagged task needs no reference: it cannot finish exiting without cqm_mutex. */
-static struct cqm_task *cqm_task_tag(struct task_struct *task)
+static struct perf_task_tag *cqm_task_tag(struct task_struct *task)
 {
-	struct cqm_task *ct = kzalloc_obj(*ct);
+	struct perf_task_tag *tag = kzalloc_obj(*tag);
 
-	if (!ct)
+	if (!tag)
 		return ERR_PTR(-ENOMEM);
 
-	ct->tag.changed = cqm_task_changed;
-	ct->task = task;
-	list_add_tail(&ct->node, &cqm_tasks);
-	rcu_assign_pointer(task->perf_tag, &ct->tag);
+	tag->task = task;
+	list_add_tail(&tag->node, &cqm_tasks);
+	rcu_assign_pointer(task->perf_tag, tag);
 
-	/* See struct perf_task_tag. */
+	/* See struct perf_passive_ops. */
 	smp_mb();
 	if (READ_ONCE(task->flags) & PF_EXITING) {
-		cqm_task_untag(ct);
+		cqm_task_untag(tag);
 		return ERR_PTR(-ESRCH);
 	}
-	return ct;
+	return tag;
 }
 
 /* Put @task in the cell for @set and its present cgroup. On failure nothing changes. */
 static int cqm_task_place(struct task_struct *task, struct cqm_set *set)
 {
-	struct cqm_task *ct = cqm_task(task);
+	struct perf_task_tag *tag = cqm_task(task);
 	struct cqm_monr *home;
 	int ret;
 
-	if (!ct && !set->nr)
+	if (!tag && !set->nr)
 		return 0;
-	if (!ct)
-		ct = cqm_task_tag(task);
-	if (IS_ERR(ct))
-		return PTR_ERR(ct);
+	if (!tag)
+		tag = cqm_task_tag(task);
+	if (IS_ERR(tag))
+		return PTR_ERR(tag);
 
 	scoped_guard(rcu)
 		home = cqm_cgroup_monr(task);
 
-	ret = cqm_member_move(&cqm_core, &ct->member, home, set->targets, set->nr);
-	if (!ct->member.cell)
-		cqm_task_untag(ct);
+	ret = cqm_member_move(&cqm_core, &tag->member, home, set->targets, set->nr);
+	if (!tag->member.cell)
+		cqm_task_untag(tag);
 	return ret;
 }
 
@@ -131,7 +125,7 @@ static void cqm_task_follow(struct task_struct *task, struct cqm_set *set)
 static void cqm_task_fork(struct task_struct *child, struct cqm_set *set)
 {
 	bool thread = same_thread_group(child, current);
-	struct cqm_task *parent = cqm_task(current);
+	struct perf_task_tag *parent = cqm_task(current);
 	struct cqm_link *link;
 
 	if (!parent)
@@ -170,9 +164,13 @@ static void cqm_task_exit(struct task_struct *task, struct cqm_set *set)
 	}
 	set->nr = 0;
 	cqm_task_place(task, set);
+
+	/* After a setuid exec it runs on. */
+	scoped_guard(irqsave)
+		cqm_cpu_refresh();
 }
 
-static void cqm_task_changed(struct task_struct *task, enum perf_task_change change)
+void cqm_task_changed(struct task_struct *task, enum perf_task_change change)
 {
 	struct cqm_set set;
 
@@ -187,10 +185,7 @@ static void cqm_task_changed(struct task_struct *task, enum perf_task_change cha
 		cqm_task_exec(&set);
 		break;
 	case PERF_TASK_MOVE:
-		if (!set.nr)
-			break;
 		cqm_task_follow(task, &set);
-		cqm_cpus_sync(&cqm_core);
 		break;
 	case PERF_TASK_EXIT:
 		cqm_task_exit(task, &set);
@@ -201,21 +196,21 @@ static void cqm_task_changed(struct task_struct *task, enum perf_task_change cha
 /* A cgroup has come to be monitored: the tasks in it need cells below its monr. */
 int cqm_tasks_rehome(void)
 {
-	struct cqm_task *ct;
+	struct perf_task_tag *tag;
 	struct cqm_monr *home;
 	struct cqm_set set;
 	bool moved = false;
 	int ret = 0;
 
-	list_for_each_entry(ct, &cqm_tasks, node) {
+	list_for_each_entry(tag, &cqm_tasks, node) {
 		scoped_guard(rcu)
-			home = cqm_monr_watcher(cqm_cgroup_monr(ct->task));
-		if (home->depth <= ct->member.cell->parent->depth)
+			home = cqm_monr_watcher(cqm_cgroup_monr(tag->task));
+		if (home->depth <= tag->member.cell->parent->depth)
 			continue;
 
 		moved = true;
-		cqm_set_load(&set, ct->task);
-		ret = cqm_task_place(ct->task, &set);
+		cqm_set_load(&set, tag->task);
+		ret = cqm_task_place(tag->task, &set);
 		if (ret)
 			break;
 	}
@@ -332,12 +327,12 @@ int cqm_family_start(struct cqm_target *target, struct perf_event *event, bool p
 void cqm_family_stop(struct cqm_target *target)
 {
 	struct cqm_family *family = target->data;
-	struct cqm_task *ct, *next;
+	struct perf_task_tag *tag, *next;
 	LIST_HEAD(orphans);
 
 	cqm_unwatch(&cqm_core, target, &orphans);
-	list_for_each_entry_safe(ct, next, &orphans, member.node)
-		cqm_task_untag(ct);
+	list_for_each_entry_safe(tag, next, &orphans, member.node)
+		cqm_task_untag(tag);
 
 	if (family)
 		put_pid(family->origin);

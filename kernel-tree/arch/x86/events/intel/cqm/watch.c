@@ -98,7 +98,6 @@ int cqm_watch(struct cqm_core *core, struct cqm_target *target, struct cqm_monr 
 static void cqm_abandon(struct cqm_core *core, struct cqm_monr *monr, struct list_head *orphans)
 {
 	struct cqm_monr *heir = cqm_monr_watcher(monr->parent);
-	bool is_cell = !list_empty(&monr->sibling);
 	struct cqm_member *member, *next_member;
 	struct cqm_rmid *rmid, *next;
 
@@ -111,7 +110,7 @@ static void cqm_abandon(struct cqm_core *core, struct cqm_monr *monr, struct lis
 		cqm_deactivate(core, monr);
 	list_for_each_entry_safe(rmid, next, &monr->owned, owned)
 		cqm_rmid_set_owner(core, rmid, heir);
-	if (!is_cell)
+	if (!monr->is_cell)
 		cqm_monr_put(&core->tree, monr);
 }
 
