@@ -21,6 +21,7 @@ use_config "$2"
 # Our own trees are exactly a commit, so a stamp can spare each test a make.
 stamp=
 if [[ $1 == stock || $1 == series ]]; then
+	lock "building-$1" --shared
 	stamp=$(plain_git rev-parse 'HEAD^{tree}' | cat - "${FRAGMENTS[@]}" | sha256sum)
 fi
 if [[ ! $stamp || ! -f $BUILD/$IMAGE ]] || ! grep -sqxF "$stamp" "$BUILD/.stamp"; then

@@ -37,16 +37,16 @@ die()
 	exit 1
 }
 
-# lock NAME: hold a lock until the calling shell or subshell ends.
+# lock NAME [--shared]: hold a lock until the calling shell or subshell ends.
 lock()
 {
 	local fd
 
 	mkdir -p "$CACHE"
 	exec {fd}>"$CACHE/$1.lock"
-	if ! flock --nonblock "$fd"; then
+	if ! flock --nonblock "${@:2}" "$fd"; then
 		say "Waiting for another command that holds $CACHE/$1.lock"
-		flock "$fd"
+		flock "${@:2}" "$fd"
 	fi
 }
 

@@ -12,7 +12,9 @@ SWAPS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "==", "&&
          "<<": ">>", ">>": "<<", "|=": "&=", "&": "|"}
 RULES = [
     *((rf"(?<= ){re.escape(old)}(?=\s)", new) for old, new in SWAPS.items()),
-    (r"\+\+", "--"), (r"--", "++"), (r"!(?!=)", ""),
+    # A loop that runs backwards is too easy to catch, so its step is left alone.
+    (r"\+\+(?!\)(?: \{)?$)", "--"), (r"--(?!\)(?: \{)?$)", "++"),
+    (r"!(?!=)", ""),
     (r"\btrue\b", "false"), (r"\bfalse\b", "true"),
     (r"\b0\b", "1"), (r"\b1\b", "0"),
     (r"\bmin\b", "max"), (r"\bmax\b", "min"),
@@ -54,7 +56,9 @@ class Mutant:
 
     def rank(self, seed: int) -> bytes:
         """A place in a random order that edits to other lines do not disturb."""
-        return hashlib.sha256(f"{seed} {self.name} {self.change}".encode()).digest()
+        lines = [line.strip() for line in self.original.split("\n")[:self.line]]
+        repeats = lines.count(lines[-1])
+        return hashlib.sha256(f"{seed} {self.name} {repeats} {self.change}".encode()).digest()
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}: {self.change}"

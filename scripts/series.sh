@@ -187,6 +187,8 @@ checkout()
 		rm -rf "$tree"
 		repo worktree add --quiet --force --force --detach --no-checkout "$tree" "$2"
 	fi
+	# Wait for any build, rather than change the files under it.
+	[[ $(plain_git -C "$tree" rev-parse HEAD) == $(repo rev-parse "$2") ]] || lock "building-$1"
 	# We hold the tree's lock, so this one was left by a command that was killed.
 	rm -f "$(plain_git -C "$tree" rev-parse --absolute-git-dir)/index.lock"
 	plain_git -C "$tree" checkout --quiet --force --detach "$2"
