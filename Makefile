@@ -28,12 +28,13 @@ test: setup lint ## the quick gate: linters, patch checks, KUnit and short runs 
 	scripts/check.sh tip
 	scripts/kunit.sh series x86
 	scripts/kunit.sh series powerpc
-	$(PYTEST) -m 'not slow'
+	RDT_CONFIG=x86 $(PYTEST) -m 'not slow'
 
 test-full: test check-patches check-configs coverage mutate ## that and every slow check
 	scripts/kunit.sh series x86-debug
 	scripts/kunit.sh series powerpc-be
-	$(PYTEST) -m slow
+	RDT_CONFIG=x86-debug $(PYTEST) tests/rdt
+	$(PYTEST) -m slow --ignore=tests/rdt
 
 demo: setup-model ## perf's figures beside the truth, on modelled hardware
 	$(RUN) python3 -m rdt.demo $(ARGS)

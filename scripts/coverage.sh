@@ -55,7 +55,7 @@ cover_kernel()
 	kunit exec --summary --timeout=1800 --kernel_args=nokaslr --qemu_args="$options"
 	read -ra tests <<<"${MODEL_TESTS[$1]}"
 	[[ $TREE == series ]] || export SERIES_TREE=$PWD
-	TRACED_IMAGE=$image TRACE_OPTIONS=$options PYTHONPATH=$SCRIPTS:$TOP/tests \
+	RDT_CONFIG=x86 TRACED_IMAGE=$image TRACE_OPTIONS=$options PYTHONPATH=$SCRIPTS:$TOP/tests \
 		python3 -m pytest -q -p trace_guests -m 'not slow' "${tests[@]/#/$TOP/}"
 	lines report
 )
