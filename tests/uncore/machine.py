@@ -17,6 +17,7 @@ from .platforms import MCHBAR, MCHBAR_SIZE, PLATFORMS, Function, Platform
 
 HERE = Path(__file__).resolve().parent
 PMUS = "/sys/bus/event_source/devices"
+DEBUGFS = "/sys/kernel/debug/intel_uncore"
 RAW_PCI_ACCESSORS = ("pci_conf1", "pci_mmcfg")
 
 # Poisoning makes a use after free, or a double free, fail at once without KASAN.

@@ -30,8 +30,9 @@
 #define NR_MSRS		0x4000
 #define NR_FUNCTIONS	0x10000
 #define VENDOR_INTEL	0x8086
-#define CLASS_COUNTERS	0x1101
 #define MULTIFUNCTION	0x80
+/* The one class whose extended configuration space Linux shows without any capability. */
+#define HOST_BRIDGE	0x0600
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
@@ -281,7 +282,7 @@ static bool add_function(uint64_t bdf, uint16_t device)
 	config_spaces[bdf] = g_malloc0(PCI_CFG_SPACE_EXP_SIZE);
 	config_spaces[bdf][PCI_HEADER_TYPE] = MULTIFUNCTION;
 	return set_config(bdf, PCI_VENDOR_ID, (uint32_t)device << 16 | VENDOR_INTEL) &&
-	       set_config(bdf, PCI_CLASS_REVISION, CLASS_COUNTERS << 16);
+	       set_config(bdf, PCI_CLASS_REVISION, HOST_BRIDGE << 16);
 }
 
 static bool set_msr(uint64_t msr, uint64_t value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from .machine import PMUS, boot
+from .machine import DEBUGFS, PMUS, boot
 from .platforms import PLATFORMS
 
 pytestmark = pytest.mark.slow
@@ -45,6 +45,7 @@ class Survey:
     boot_writes: list
     opened: dict
     writes: dict
+    debugfs: dict
 
 
 def read_files(machine):
@@ -60,7 +61,7 @@ def read_files(machine):
 @functools.cache
 def survey(tree, platform):
     with boot(tree, platform, sockets=1, cores=2) as machine:
-        result = Survey(machine.pmus(), read_files(machine), machine.writes(), {}, {})
+        result = Survey(machine.pmus(), read_files(machine), machine.writes(), {}, {}, {})
         for pmu in PLATFORMS[platform].pmus.split():
             pmu_type = machine.pmu_type(pmu)
             result.opened[pmu] = []
@@ -69,6 +70,9 @@ def survey(tree, platform):
                 extra = 0 if platform in NEHALEM else config1
                 result.opened[pmu] += machine.request("sweep", pmu_type, 0, config, extra, extra)
             result.writes[pmu] = machine.writes()
+        if tree == "series":
+            result.debugfs = {name: machine.run(f"cat {DEBUGFS}/{name}").splitlines()[1:]
+                              for name in machine.run(f"ls -1 {DEBUGFS}").split()}
     return result
 
 
@@ -116,3 +120,11 @@ def test_only_nehalem_writes_its_filters(platform):
                for write in writes if write.space == "msr"}
     assert written
     assert not written & {0x301, 0x396}
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_debugfs_shows_every_pmu(platform):
+    series = survey("series", platform)
+    assert {row.split()[0] for row in series.debugfs["boxes"]} == set(series.pmus)
+    has_status = platform in NEHALEM | {"haswell-ep"}
+    assert series.debugfs.get("global_status") == (["0 0x0"] if has_status else None)

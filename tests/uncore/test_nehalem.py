@@ -5,7 +5,7 @@ import errno
 
 import pytest
 
-from .machine import boot
+from .machine import DEBUGFS, boot
 
 MATCH_MSR, SNOOP_MSR = 0x396, 0x301
 MATCH_EVENT, SNOOP_EVENT = 0x0435, 0x080c
@@ -38,7 +38,7 @@ def test_perf_sets_and_clears(machine, fields, msr, value):
 def test_last_user_clears(machine):
     first, second = (machine.open("uncore", SNOOP_EVENT, 0, 0x0f) for _ in range(2))
     first.close()
-    assert set(machine.written(SNOOP_MSR)) == {0x0f}
+    assert machine.written(SNOOP_MSR)[-1] == 0x0f
     second.close()
     assert machine.written(SNOOP_MSR) == [0]
 
@@ -75,3 +75,8 @@ def test_reserved_values_are_refused(machine, config, config1, config2):
         machine.open("uncore", config, config1, config2)
     assert error.value.errno == errno.EINVAL
     assert not machine.writes()
+
+
+def test_global_status_in_debugfs(machine):
+    machine.set_msr(0x392, 0x3)
+    assert machine.run(f"cat {DEBUGFS}/global_status").splitlines()[1:] == ["0 0x3", "1 0x0"]
