@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A stock and a series guest, side by side, for each configuration."""
+"""A stock and a series guest for each configuration. What needs a second kernel is slow."""
+
+import contextlib
+import functools
 
 import pytest
 
@@ -13,28 +16,36 @@ def config(request):
     return request.param
 
 
-@pytest.fixture(scope="package")
-def running_stock(config):
-    with boot("stock", config) as partition:
-        yield partition
+@pytest.fixture(params=["series", pytest.param("stock", marks=pytest.mark.slow)])
+def tree(request):
+    return request.param
 
 
 @pytest.fixture(scope="package")
-def running_series(config):
-    with boot("series", config) as partition:
-        yield partition
+def running(config):
+    """Boot each tree on first use. A test that may damage a kernel boots its own instead."""
+    with contextlib.ExitStack() as guests:
+        yield functools.cache(lambda tree: guests.enter_context(boot(tree, config)))
 
 
-@pytest.fixture
-def stock(running_stock):
-    """A test that may damage the stock kernel boots one of its own instead."""
-    running_stock.firmware = Firmware()
-    return running_stock
-
-
-@pytest.fixture
-def series(running_series):
+def lend(partition):
     """Whatever the test does, the kernel must not complain."""
-    running_series.firmware = Firmware()
-    yield running_series
-    running_series.guest.check_log()
+    partition.firmware = Firmware()
+    yield partition
+    partition.guest.check_log()
+
+
+@pytest.fixture
+def stock(running):
+    yield from lend(running("stock"))
+
+
+@pytest.fixture
+def series(running):
+    yield from lend(running("series"))
+
+
+@pytest.fixture
+def guest(running, tree):
+    """The test runs once on each."""
+    yield from lend(running(tree))

@@ -39,7 +39,8 @@ class Partition:
 
     guest: vm.Guest
 
-    def __init__(self, firmware: Firmware, page_size: int) -> None:
+    def __init__(self, tree: str, firmware: Firmware, page_size: int) -> None:
+        self.is_stock = tree == "stock"
         self.firmware = firmware
         self.page_size = page_size
 
@@ -65,6 +66,9 @@ class Partition:
         except OSError as error:
             return error.errno
 
+    def digest(self, table: Table) -> str:
+        return self.command("digest", f"{PMU}/interface/{table.name}")
+
     @contextlib.contextmanager
     def event(self, request: int = DISPATCH_TIMEBASE, offset: int = 0,
               length: int = 8) -> Iterator[str]:
@@ -78,12 +82,12 @@ class Partition:
 
 @contextlib.contextmanager
 def boot(tree: str, config: str, firmware: Firmware | None = None, *, cpus: int = 2,
-         options: Sequence[str] = (), append: str = "") -> Iterator[Partition]:
+         options: Sequence[str] = ()) -> Iterator[Partition]:
     """Boot "stock" or "series", with red zones around every heap object."""
     endian, page_size = CONFIGS[config]
     image = vm.kernel(tree, config)
     plugin, init = vm.plugin(HERE / "hcall.c"), _guest_program(image, endian)
-    partition = Partition(firmware or Firmware(), page_size)
+    partition = Partition(tree, firmware or Firmware(), page_size)
 
     with tempfile.TemporaryDirectory() as folder, \
             socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
@@ -91,8 +95,9 @@ def boot(tree: str, config: str, firmware: Firmware | None = None, *, cpus: int 
         listener.listen()
         threading.Thread(target=serve, args=(listener, lambda: partition.firmware),
                          daemon=True).start()
-        machine = ["-smp", str(cpus), *options,
+        # With any variable to store, QEMU formats the NVRAM, or else the kernel warns.
+        machine = ["-smp", str(cpus), "-prom-env", "auto-boot?=true", *options,
                    "-plugin", f"{plugin},socket={folder}/hcall,endian={endian}"]
         with vm.Guest(image, machine, arch=vm.POWERPC, init=init,
-                      append=f"slub_debug=FZP {append}") as partition.guest:
+                      append="slub_debug=FZP") as partition.guest:
             yield partition

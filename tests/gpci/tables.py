@@ -3,9 +3,10 @@
 
 import random
 import struct
+import zlib
 from dataclasses import dataclass
 
-DOMAIN_SIZE = 24
+DOMAIN_SIZE = 28
 VCPUS_PER_PARTITION = 24
 
 
@@ -64,6 +65,11 @@ def partition(partition_id: int, domains: list[int], score: int = 90) -> Record:
 
 def text(records: list[Record]) -> str:
     return "".join(record.text for record in records)
+
+
+def digest(records: list[Record]) -> str:
+    """The length and CRC-32 of their text, as the guest's "digest" command prints them."""
+    return f"{len(text(records))} {zlib.crc32(text(records).encode())}"
 
 
 CHIPS = Table("processor_bus_topology", 0xD0, 32, "I")

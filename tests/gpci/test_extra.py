@@ -7,12 +7,12 @@ import pytest
 
 from .hypervisor import CAPABILITIES, DISPATCH_TIMEBASE, H_AUTHORITY, Firmware, Reply
 from .partition import boot
-from .tables import EXTRA_TABLES, FREQUENCY, MEMORY, POWER_MODE, TABLES, text
+from .tables import EXTRA_TABLES, FREQUENCY, MEMORY, POWER_MODE, TABLES, digest, text
 
 
 @pytest.mark.parametrize("table", EXTRA_TABLES, ids=lambda table: table.name)
 def test_file(series, table):
-    assert series.modes("interface")[table.name] == 0o400
+    assert series.modes("interface")[table.name] == (0o444 if table is MEMORY else 0o400)
     assert series.show(table) == text(series.firmware.tables[table.request])
     series.firmware.hook = lambda request: Reply(H_AUTHORITY)
     assert series.show(table) == errno.EPERM
@@ -22,7 +22,7 @@ def test_file(series, table):
 def test_either_side_of_the_page(series, table):
     records = table.records(table.capacity(series.page_size) + 1)
     series.firmware.tables[table.request] = records[:-1]
-    assert series.show(table) == text(records[:-1])
+    assert series.digest(table) == digest(records[:-1])
     series.firmware.tables[table.request] = records
     assert series.show(table) == errno.EFBIG
 

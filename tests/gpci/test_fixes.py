@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each test shows a defect on the stock kernel, and the right result on the series."""
+"""Each defect: the right result on the series, and (slow) the wrong one on the stock kernel."""
 
 import errno
 import re
@@ -39,28 +39,26 @@ def test_oversized_table(series, table, excess):
     assert series.show(table) == errno.EFBIG
 
 
-@pytest.mark.parametrize("table", [
-    pytest.param(table, id=table.name,
-                 marks=() if table in (PROCESSORS, PARTITIONS) else pytest.mark.slow)
-    for table in TABLES])
+@pytest.mark.slow
+@each_table
 def test_oversized_table_overruns_stock(config, table):
     with boot("stock", config, cpus=1) as stock:
         stock.firmware = oversized(table, stock.page_size)
-        result = stock.show(table)
-        assert re.search("Redzone overwritten|slab-out-of-bounds", stock.guest.console())
-    if table is PARTITIONS:
-        assert len(result) == stock.page_size - 1, "cut short, with no error"
-    else:
-        assert result == errno.EFBIG
+        if table is PARTITIONS:
+            assert stock.digest(table).startswith(f"{stock.page_size - 1} "), "cut, with no error"
+        else:
+            assert stock.show(table) == errno.EFBIG
+        assert "Redzone overwritten" in stock.guest.console()
 
 
-def test_domain_index_of_256(stock, series):
+def test_domain_index_of_256(guest):
     records = [partition(1, [256])]
-    for guest in stock, series:
-        guest.firmware.tables[PARTITIONS.request] = records
-    assert len(stock.show(PARTITIONS)) == 603
-    assert series.show(PARTITIONS) == text(records)
-    assert len(text(records)) == 91
+    guest.firmware.tables[PARTITIONS.request] = records
+    if guest.is_stock:
+        assert len(guest.show(PARTITIONS)) == 603
+    else:
+        assert guest.show(PARTITIONS) == text(records)
+        assert len(text(records)) == 91
 
 
 @each_table
@@ -71,6 +69,7 @@ def test_h_parameter_without_records(series, table, detail):
     assert series.firmware.calls[table.request] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", TABLES[:-1], ids=lambda table: table.name)
 def test_h_parameter_without_records_loops_on_stock(stock, table):
     """The fifth table would print 2^64 - 1 records, and take the guest down."""
@@ -79,20 +78,16 @@ def test_h_parameter_without_records_loops_on_stock(stock, table):
     assert stock.firmware.calls[table.request] == PATIENCE
 
 
-def test_partial_reply_with_one_partition(stock, series):
+def test_partial_reply_with_one_partition(guest):
     record = partition(1, [0])
-    for guest in stock, series:
-        guest.firmware = repeat(Reply(H_PARAMETER, BUF_TOO_SMALL, 1, PARTITIONS.size, record.data))
-        assert guest.show(PARTITIONS) == errno.EIO
-    assert stock.firmware.calls[PARTITIONS.request] == PATIENCE
-    assert series.firmware.calls[PARTITIONS.request] == 1
+    guest.firmware = repeat(Reply(H_PARAMETER, BUF_TOO_SMALL, 1, PARTITIONS.size, record.data))
+    assert guest.show(PARTITIONS) == errno.EIO
+    assert guest.firmware.calls[PARTITIONS.request] == (PATIENCE if guest.is_stock else 1)
 
 
-def test_empty_reply_in_lparcfg(stock, series):
-    for guest in stock, series:
-        guest.firmware.tables[PARTITIONS.request] = []
-    assert "affinity_score" in stock.cat("/proc/powerpc/lparcfg")
-    assert "affinity_score" not in series.cat("/proc/powerpc/lparcfg")
+def test_empty_reply_in_lparcfg(guest):
+    guest.firmware.tables[PARTITIONS.request] = []
+    assert ("affinity_score" in guest.cat("/proc/powerpc/lparcfg")) == guest.is_stock
 
 
 def under_ipis(guest, action, rounds=5):
@@ -102,20 +97,19 @@ def under_ipis(guest, action, rounds=5):
         guest.command("enable", event)
         guest.command("pester", event)
         try:
-            return {action(guest) for _ in range(rounds)}
+            return {action() for _ in range(rounds)}
         finally:
             guest.command("quiet")
 
 
 @each_table
-def test_counter_read_during_a_table(stock, series, table):
-    right = {text(table.records(3))}
-    assert under_ipis(stock, lambda guest: guest.show(table)) != right
-    assert under_ipis(series, lambda guest: guest.show(table)) == right
+def test_counter_read_during_a_table(guest, table):
+    wrong = under_ipis(guest, lambda: guest.show(table)) - {text(table.records(3))}
+    assert bool(wrong) == guest.is_stock
 
 
-def test_counter_read_during_an_open(stock, series):
-    def opens(guest):
+def test_counter_read_during_an_open(guest):
+    def opens():
         """A partial reply is fine, unless another reply wipes out its detail code."""
         guest.firmware.per_reply = 1
         try:
@@ -124,8 +118,7 @@ def test_counter_read_during_an_open(stock, series):
         except OSError:
             return False
 
-    assert False in under_ipis(stock, opens)
-    assert under_ipis(series, opens) == {True}
+    assert (False in under_ipis(guest, opens)) == guest.is_stock
 
 
 def counts(guest, failing_step, failure):
@@ -144,22 +137,19 @@ def counts(guest, failing_step, failure):
     ids=["hardware", "authority", "partial-and-empty", "empty"])
 @pytest.mark.parametrize("step, right", [
     ("enable", (0, 1000)), ("read", (0, 2000)), ("disable", (1000, 1000))])
-def test_one_failed_hypercall(stock, series, failure, step, right):
-    assert max(counts(stock, step, failure)) >= HUGE
-    assert counts(series, step, failure) == right
+def test_one_failed_hypercall(guest, failure, step, right):
+    found = counts(guest, step, failure)
+    assert max(found) >= HUGE if guest.is_stock else found == right
 
 
 @pytest.mark.parametrize("length", range(1, 8))
-def test_short_counter_wraps(stock, series, length):
-    def count(guest):
-        with guest.event(offset=8 - length, length=length) as event:
-            guest.firmware.counter = 256**length - 0x10
-            guest.command("enable", event)
-            guest.firmware.counter += 0x20
-            return int(guest.command("read", event))
-
-    assert count(stock) >= HUGE
-    assert count(series) == 0x20
+def test_short_counter_wraps(guest, length):
+    with guest.event(offset=8 - length, length=length) as event:
+        guest.firmware.counter = 256**length - 0x10
+        guest.command("enable", event)
+        guest.firmware.counter += 0x20
+        count = int(guest.command("read", event))
+    assert count >= HUGE if guest.is_stock else count == 0x20
 
 
 def event_files(tree, firmware):
@@ -167,9 +157,9 @@ def event_files(tree, firmware):
         return {name: guest.cat(f"{PMU}/events/{name}") for name in guest.modes("events")}
 
 
-def test_version_6_with_85_processors():
-    assert len(event_files("stock", Firmware(version=6, processors=85))) == 23
-    assert len(event_files("series", Firmware(version=6, processors=85))) == 67
+def test_version_6_with_85_processors(tree):
+    events = event_files(tree, Firmware(version=6, processors=85))
+    assert len(events) == (23 if tree == "stock" else 67)
 
 
 @pytest.mark.slow
@@ -180,12 +170,10 @@ def test_version_6_without_permission():
     assert event_files("series", refusing) == event_files("stock", Firmware(version=6))
 
 
-def test_abi_document_gives_the_format_files(series):
-    def documented(tree):
-        path = vm.kernel(tree, "powerpc").parents[1] / ABI_DOCUMENT
-        return {name: f"{bits}\n"
-                for name, bits in re.findall(r'(\w+) += "(config.*)"', path.read_text())}
-
-    formats = {name: series.cat(f"{PMU}/format/{name}") for name in series.modes("format")}
-    assert documented("stock") != formats
-    assert documented("series") == formats
+def test_abi_document_gives_the_format_files(guest, tree, config):
+    document = (vm.kernel(tree, config).parents[1] / ABI_DOCUMENT).read_text()
+    documented = dict(re.findall(r'(\w+) += "(config.*)"', document))
+    assert documented.keys() == guest.modes("format").keys()
+    wrong = [name for name, bits in documented.items()
+             if guest.cat(f"{PMU}/format/{name}") != f"{bits}\n"]
+    assert len(wrong) == (4 if guest.is_stock else 0)

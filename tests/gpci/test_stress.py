@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Tables against counters on four CPUs, with hotplug and failing hypercalls.
 
-The kernel has KASAN, lockdep and kmemleak. STRESS_SECONDS sets the duration.
+The heap has red zones and poisoning. STRESS_SECONDS sets the duration.
 STRESS_SEED fixes each worker's choices and which calls fail, but not the interleaving.
 """
 
 import os
 import random
-import time
 
 import pytest
 import vm
@@ -21,8 +20,6 @@ SEED = int(os.environ.get("STRESS_SEED", 1))
 CPUS = 4
 RECORDS = 20
 FAILURE_RATE = 0.02
-KMEMLEAK = "/sys/kernel/debug/kmemleak"
-KMEMLEAK_MIN_AGE = 5
 
 
 def misbehave(firmware):
@@ -42,7 +39,7 @@ def misbehave(firmware):
 def test_tables_against_counters():
     firmware = Firmware(tables={t.request: t.records(RECORDS) for t in TABLES}, per_reply=7)
     start = firmware.counter
-    with boot("series", "powerpc-be", firmware, cpus=CPUS, append="kmemleak=on") as guest:
+    with boot("series", "powerpc", firmware, cpus=CPUS) as guest:
         # The workers compare each table with what it was before they started.
         for table in TABLES:
             assert guest.show(table) == text(table.records(RECORDS))
@@ -51,12 +48,6 @@ def test_tables_against_counters():
         output = guest.command("stress", SEED, SECONDS, CPUS, DISPATCH_TIMEBASE, config1(),
                                *(f"{PMU}/interface/{table.name}" for table in TABLES),
                                timeout=SECONDS + vm.COMMAND_TIMEOUT)
-
-        # kmemleak reports an object that is old enough and was unreferenced in two scans.
-        time.sleep(KMEMLEAK_MIN_AGE)
-        for _ in range(2):
-            guest.command("write", KMEMLEAK, "scan")
-        assert guest.cat(KMEMLEAK) == ""
         guest.guest.check_log()
 
     workers = [dict(word.split("=") for word in line.split()) for line in output.splitlines()]

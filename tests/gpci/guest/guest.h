@@ -11,7 +11,6 @@
 #define FILE_MAX	(128 * 1024)
 
 ssize_t read_file(const char *path, char *text);
-int write_file(const char *path, const char *text);
 int run_on(int cpu);
 int open_event(__u64 config, __u64 config1, int cpu);
 int stress(char **args);

@@ -14,6 +14,7 @@
 #define COMMAND_PORT	1
 #define MAX_WORDS	16
 #define PESTER_US	1000
+#define CRC32_POLY	0xedb88320
 
 static char text[FILE_MAX];
 static pid_t pesterer;
@@ -34,20 +35,6 @@ ssize_t read_file(const char *path, char *text)
 	close(fd);
 
 	return got < 0 ? -1 : len;
-}
-
-int write_file(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY);
-	ssize_t written;
-
-	if (fd < 0)
-		return -1;
-
-	written = write(fd, text, strlen(text));
-	close(fd);
-
-	return written < 0 ? -1 : 0;
 }
 
 int run_on(int cpu)
@@ -83,9 +70,22 @@ static int do_cat(char **args)
 	return putchar(']');
 }
 
-static int do_write(char **args)
+/* The port is too slow for many tables of 64K. */
+static int do_digest(char **args)
 {
-	return write_file(args[0], args[1]);
+	ssize_t len = read_file(args[0], text);
+	__u32 crc = ~0;
+
+	if (len < 0)
+		return -1;
+
+	for (ssize_t i = 0; i < len; i++) {
+		crc ^= (__u8)text[i];
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (crc & 1 ? CRC32_POLY : 0);
+	}
+
+	return printf("%ld %u", len, ~crc);
 }
 
 static int do_modes(char **args)
@@ -161,7 +161,7 @@ static const struct {
 	int (*run)(char **args);
 } commands[] = {
 	{ "cat", do_cat },		/* PATH */
-	{ "write", do_write },		/* PATH TEXT */
+	{ "digest", do_digest },	/* PATH */
 	{ "modes", do_modes },		/* FOLDER */
 	{ "open", do_open },		/* CONFIG CONFIG1 */
 	{ "enable", do_enable },	/* FD */
@@ -217,9 +217,6 @@ int main(void)
 	if (mount("proc", "/proc", "proc", 0, NULL) || mount("sys", "/sys", "sysfs", 0, NULL) ||
 	    run_on(0) || open_command_port() < 0)
 		return errno;
-
-	/* Only the configuration with the checkers has debugfs. */
-	mount("debug", "/sys/kernel/debug", "debugfs", 0, NULL);
 
 	printf("\n@@status 0\n");
 	while (fgets(line, sizeof(line), stdin))

@@ -92,6 +92,20 @@ static void use_an_event(void)
 	}
 }
 
+static int write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+	ssize_t written;
+
+	if (fd < 0)
+		return -1;
+
+	written = write(fd, text, strlen(text));
+	close(fd);
+
+	return written < 0 ? -1 : 0;
+}
+
 static void replug_a_cpu(void)
 {
 	char path[64];
