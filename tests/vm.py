@@ -13,6 +13,7 @@ import hashlib
 import json
 import os
 import re
+import select
 import shlex
 import shutil
 import socket
@@ -217,6 +218,10 @@ class Guest:
             command = (f"command eval {shlex.quote(command)} </dev/null 2>&1; "
                        "printf '\\n@@status %d\\n' $?")
         self._shell.sendall(f"{command}\n".encode())
+
+    def answers_within(self, seconds: float) -> bool:
+        """Whether the command that start() sent prints or ends in that time."""
+        return bool(select.select([self._shell], [], [], seconds)[0])
 
     def wait(self, timeout: float = COMMAND_TIMEOUT) -> Result:
         """Wait for the command that start() sent."""

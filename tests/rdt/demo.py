@@ -46,9 +46,8 @@ def main() -> None:
     print(f"{'second':8}{'cgroup':9}{'perf':>12}{'truth':>12}{'perf':>14}{'truth':>12}")
     for second in range(1, len(SECONDS) + 1):
         for name, loads in MEMBERS.items():
-            held, moved = (f"{row.size:,}" if row.size is not None else "not counted"
-                           for row in table
-                           if row.cgroup == name and second <= row.interval < second + 0.05)
+            held, moved, *_ = (f"{row.size:,}" if row.size is not None else "not counted"
+                               for row in table if row.cgroup == name and row.interval >= second)
             true_held = sum(noted(OCCUPANCY, load)[second] for load in loads)
             true_moved = sum(noted(TOTAL, load)[second] - noted(TOTAL, load)[second - 1]
                              for load in loads)

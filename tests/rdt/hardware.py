@@ -15,7 +15,7 @@ MEMORY_MIB = 1024
 PLUGIN = Path(__file__).parent / "plugin"
 
 # The model answers CPUID leaves that QEMU's CPUs would otherwise be too old to be asked for.
-INTEL = "Nehalem,level=31,family=6"
+INTEL = "Nehalem,level=32,family=6"
 ICELAKE = f"{INTEL},model=106"
 BROADWELL = f"{INTEL},model=79"
 EARLY_SKYLAKE = f"{INTEL},model=85,stepping=4"
@@ -59,6 +59,7 @@ class Fault(enum.IntEnum):
     NONE = 0
     UNAVAILABLE = 1
     ERROR = 2
+    RESTARTED = 3
 
 
 @dataclass(frozen=True)

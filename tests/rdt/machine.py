@@ -27,6 +27,8 @@ TRACING = PurePosixPath("/sys/kernel/tracing")
 DEFAULT_PERIOD_MS = 1200
 # Long enough for deferred teardown, and then for resctrl's limbo to look at every RMID.
 LIMBO_MS = 4000
+# perf takes no lease for this long after a mkdir has failed.
+RECALL_SECONDS = 5
 # How old a reading of an enabled event may be.
 STALE_MS = 10
 
@@ -190,6 +192,7 @@ class Machine(vm.Guest):
 
     def free_rmids(self) -> int:
         """How many more groups resctrl, which must be mounted, can make."""
+        self.on_reset(f"sleep {RECALL_SECONDS}")
         return int(self.run(f"""
             n=0
             while mkdir {RESCTRL}/mon_groups/spare$n 2>/dev/null; do n=$((n + 1)); done
@@ -205,8 +208,9 @@ class Machine(vm.Guest):
         """Suspend to RAM and wake up. The model loses its caches, counters and MSRs."""
         self.start("echo deep >/sys/power/mem_sleep && echo mem >/sys/power/state")
         deadline = time.monotonic() + vm.COMMAND_TIMEOUT
-        while "suspended" not in self.monitor("info status") and time.monotonic() < deadline:
-            time.sleep(0.1)
+        while "suspended" not in self.monitor("info status"):
+            if self.answers_within(0.1) or time.monotonic() > deadline:
+                raise vm.GuestError(f"no suspend: {self.wait(1)}\n{self.run('dmesg | tail -30')}")
         self.qmp("system_wakeup")
         if (result := self.wait()).status:
             raise vm.GuestError(f"suspend failed: {result.output}")

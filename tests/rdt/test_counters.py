@@ -235,7 +235,7 @@ def test_bandwidth_is_refused_in_mbm_event_mode(machine):
     machine.run(f"echo mbm_event >{mode}")
     pod, task, load = busy_cgroup(machine)
     for target in pod, task, None:
-        with refused(errno.EOPNOTSUPP):
+        with refused(errno.EBUSY):
             machine.open(TOTAL, target)
     occupancy = machine.open(OCCUPANCY, None)
     task.touch(load, MIB)

@@ -4,8 +4,8 @@
 import pytest
 
 from rdt import setups
-from rdt.actor import OCCUPANCY, TOTAL, Flag, model
-from rdt.hardware import ANY, MIB, Op
+from rdt.actor import LOCAL, OCCUPANCY, TOTAL, Flag, Format, model, read_all
+from rdt.hardware import MIB, Op
 from rdt.judge import exact, honest_bandwidth, honest_occupancy
 from rdt.machine import DEFAULT_PERIOD_MS
 
@@ -134,22 +134,35 @@ def test_a_package_that_loses_one_of_its_domains(machine):
     honest_occupancy(occupancy.read(), 5 * MIB)
 
 
-@pytest.mark.parametrize("kind", ["task", "cgroup"])
-def test_suspend_and_resume(machine, kind):
-    task, total, occupancy = watch(machine, kind)
+def test_suspend_and_resume(machine):
+    """There is one such test, because QEMU wakes from a second suspend before it can be seen."""
+    task, of_cgroup, occupancy = watch(machine, "cgroup")
+    totals = [of_cgroup, machine.open(TOTAL, task), machine.open(TOTAL, None)]
     load = machine.workload()
     stream_on(task, load, 0, 1, 3)
-    machine.settle()
-    before = total.read()
-    stream_on(task, load, 0)
     machine.suspend()
     stream_on(task, load, 0, 3)
     machine.sleep(2 * DEFAULT_PERIOD_MS)
-    after = total.read()
-    assert after.value >= before.value
-    honest_bandwidth(after, 6 * MIB)
-    honest_occupancy(occupancy.read(), machine.truth(OCCUPANCY, load, domain=ANY))
+    after = read_all(totals)
+    for reading in after:
+        assert reading.value >= 3 * MIB
+        honest_bandwidth(reading, 5 * MIB)
+    honest_occupancy(occupancy.read(), 2 * MIB)
 
     stream_on(task, load, 0, 1, 3)
     machine.settle()
-    exact(total.read() - after, 3 * MIB)
+    for start, end in zip(after, read_all(totals)):
+        exact(end - start, 3 * MIB)
+
+
+def test_a_group_stays_together_when_its_cpu_goes(machine):
+    pod = machine.cgroup("pod")
+    options = {"read_format": Format.TIMES | Format.GROUP, "cpus": [2]}
+    leader = machine.open(TOTAL, pod, **options)
+    machine.open(LOCAL, pod, leader=leader, **options)
+    task, load = machine.spawn(pod, cpu=3), machine.workload()
+    machine.set_online([2], False)
+    task.do(model(Op.BYPASS, load, MIB), model(Op.REMOTE, load, 2 * MIB))
+    machine.settle()
+    [[members, enabled, running, *values]] = leader.raw()
+    assert (members, values) == (2, [3 * MIB, MIB]) and running == enabled > 0

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """What happens to a figure as its event, its target and its collector come and go."""
 
+import errno
+
 import pytest
 
-from rdt.actor import IOC_FLAG_GROUP, LOCAL, OCCUPANCY, TOTAL, Flag, Format, Reading, model
+from rdt.actor import (IOC_FLAG_GROUP, LOCAL, OCCUPANCY, PROCESS, TOTAL, Flag, Format, Reading,
+                       model)
 from rdt.hardware import MIB, Op
-from rdt.judge import exact
+from rdt.judge import exact, refused
 from rdt.machine import STALE_MS
 
 slow = pytest.mark.slow
@@ -258,3 +261,33 @@ def test_a_group_starts_stops_and_reads_as_one(machine, scene, configs):
     leader.reset(IOC_FLAG_GROUP)
     [[_, _, _, *values]] = leader.raw()
     assert not any(value for value, config in zip(values, configs) if config != OCCUPANCY)
+
+
+@slow
+@pytest.mark.parametrize("mover", ["itself", "another"])
+def test_a_running_task_changes_rmid_as_it_moves(machine, mover):
+    """It has no event of its own, and no context switch comes between the move and the traffic."""
+    a, b = machine.cgroup("a"), machine.cgroup("b")
+    in_a, in_b = machine.open(TOTAL, a), machine.open(TOTAL, b)
+    task, load = machine.spawn(a, cpu=3), machine.workload()
+    if mover == "itself":
+        task.do(("write", b / "cgroup.procs", 0), model(Op.BYPASS, load, MIB))
+    else:
+        task.call("spin", 1)
+        machine.write(b / "cgroup.procs", task.pid)
+        task.do(model(Op.BYPASS, load, MIB), ("spin", 0))
+    machine.settle()
+    exact(in_a.read(), 0)
+    exact(in_b.read(), MIB)
+
+
+@slow
+def test_a_process_event_that_loses_its_carrier_does_not_read_zero(machine):
+    leader = machine.spawn()
+    carrier, follower = [machine.open(TOTAL | PROCESS, task) for task in (leader, leader.thread())]
+    leader.bypass(machine.workload(), MIB)
+    machine.settle()
+    exact(follower.read(), 0)
+    carrier.close()
+    with refused(errno.ENODATA):
+        follower.read()

@@ -7,9 +7,9 @@ import pytest
 
 from rdt import setups
 from rdt.actor import EVENTS, OCCUPANCY, TOTAL, Flag, model, read_all
-from rdt.hardware import MIB, Op
+from rdt.hardware import ANY, MIB, Fault, Op
 from rdt.judge import exact, honest_bandwidth, honest_occupancy, not_counted, refused
-from rdt.machine import DEFAULT_PERIOD_MS, LIMBO_MS, PMU, RESCTRL
+from rdt.machine import DEFAULT_PERIOD_MS, LIMBO_MS, PMU, RECALL_SECONDS, RESCTRL, STALE_MS
 
 slow = pytest.mark.slow
 few_rmids = pytest.mark.on(setups.FEW_RMIDS)
@@ -179,6 +179,7 @@ def test_mkdir_recalls_the_leases_that_are_not_pinned(machine):
     for i in range(3):
         machine.resctrl_group(f"mon_groups/g{i}")
 
+    machine.on_reset(f"sleep {RECALL_SECONDS}")
     for _ in range(2):
         with refused(errno.EBUSY):
             machine.resctrl_group("mon_groups/late")
@@ -196,3 +197,37 @@ def test_mkdir_recalls_the_leases_that_are_not_pinned(machine):
     exact(pinned.read(), 2 * MIB)
     for reading in read_all(others):
         honest_bandwidth(reading, 2 * MIB)
+
+
+@slow
+def test_short_runs_do_not_fill_limbo(machine):
+    """Nothing evicts what these runs leave behind, so their RMIDs never become clean."""
+    machine.set_threshold(MIB // 16)
+    load = machine.workload()
+    for _ in range(machine.hardware.rmids + 8):
+        task = machine.spawn()
+        total = machine.open(TOTAL, task)
+        task.stream(load, MIB // 4)
+        task.exit()
+        honest_bandwidth(total.read(), MIB // 4)
+        total.close()
+        machine.sleep(300)
+    machine.sleep(LIMBO_MS)
+    assert machine.free_rmids() >= machine.hardware.rmids // 8
+
+
+@slow
+@pytest.mark.on(setups.AMD)
+def test_perf_does_not_hide_a_restart_from_resctrl(machine):
+    """A counter says Unavailable once after it restarts, to whoever reads it first."""
+    machine.mount_resctrl()
+    task, load = machine.spawn(), machine.workload()
+    group = machine.resctrl_group("mon_groups/g", task)
+    system = machine.open(TOTAL, None, by=task)
+    task.bypass(load, 7_345_357)
+    assert machine.resctrl_domains(TOTAL, group)[0] == "7345357"
+    task.do(("sleep", STALE_MS), model(Op.FAULT, 0, task.assoc()[1], ANY, Fault.RESTARTED),
+            *system.reading(), model(Op.BYPASS, load, 4096))
+    machine.sleep(2 * DEFAULT_PERIOD_MS)
+    assert machine.resctrl_domains(TOTAL, group)[0] == str(7_345_357 + 4096)
+    honest_bandwidth(system.read(), 7_345_357 + 4096)

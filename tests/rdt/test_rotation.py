@@ -61,16 +61,16 @@ def test_twenty_siblings(machine):
 @pytest.mark.parametrize("domains", [1, 2])
 def test_steady_loads_with_four_cgroups_to_an_rmid(machine, domains):
     result = accuracy.measure(machine, accuracy.Load("steady", domains=domains))
-    assert min(result.shares) > 0
-    assert max(result.errors) <= 0.05
-    assert result.parent_error <= 0.005
+    assert min(result.shares) > 0, result
+    assert max(result.errors) <= 0.05, result
+    assert result.parent_error <= 0.005, result
 
 
 @slow
 def test_bursty_loads_leave_the_parent_right(machine):
     result = accuracy.measure(machine, accuracy.LOADS[-1])
-    assert min(result.shares) > 0
-    assert result.parent_error <= 0.005
+    assert min(result.shares) > 0, result
+    assert result.parent_error <= 0.005, result
 
 
 @slow

@@ -108,6 +108,8 @@ void counters_fault(int64_t domain, int64_t rmid, uint64_t events, enum fault fa
 				counters[i].fault[event] = fault;
 		}
 	}
+	if (fault == FAULT_RESTARTED)
+		counters_preset(domain, rmid, 0);
 }
 
 static uint64_t units(uint64_t bytes)
@@ -127,12 +129,16 @@ static uint64_t bandwidth(const struct counter *counter, uint32_t rmid, uint64_t
 static uint64_t read_counter(unsigned int cpu)
 {
 	uint32_t event = evtsel[cpu], rmid = evtsel[cpu] >> 32;
-	const struct counter *counter;
+	struct counter *counter;
 
 	if (event < QM_OCCUPANCY || event >= NR_QM_EVENTS || rmid >= params.rmids)
 		return CTR_ERROR;
 
 	counter = &counters[cpu_cache(cpu) * params.rmids + rmid];
+	if (counter->fault[event] == FAULT_RESTARTED) {
+		counter->fault[event] = FAULT_NONE;
+		return CTR_UNAVAILABLE;
+	}
 	if (counter->fault[event])
 		return counter->fault[event] == FAULT_ERROR ? CTR_ERROR : CTR_UNAVAILABLE;
 	if (event == QM_OCCUPANCY)

@@ -52,6 +52,7 @@ enum fault {
 	FAULT_NONE,
 	FAULT_UNAVAILABLE,
 	FAULT_ERROR,
+	FAULT_RESTARTED,	/* from zero, and Unavailable to the first reader */
 };
 
 enum cost {

@@ -11,6 +11,7 @@
 #define STATIC_END	0x1000000
 #define APIC_ID_ADDRESS	0xfee00020
 #define APIC_ID_BYTE	3
+#define PAGE_BYTES	4096
 #define EFLAGS_IF	0x200
 #define MAX_INSN_BYTES	15
 
@@ -21,9 +22,11 @@ struct params params = { .snc = 1 };
 /* One lock for the whole model. It is dropped before qemu_plugin_set_pc(), which never returns. */
 static GMutex lock;
 
-enum reg { RAX, RBX, RCX, RDX, RSI, RDI, EFLAGS, NR_REGS };
+enum reg { RAX, RBX, RCX, RDX, RSI, RDI, RIP, EFLAGS, NR_REGS };
 
-static const char *const reg_names[] = { "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "eflags" };
+static const char *const reg_names[NR_REGS] = {
+	"rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rip", "eflags"
+};
 
 /* The same handles serve every CPU: they reach the one that is running. */
 static struct qemu_plugin_register *handles[NR_REGS];
@@ -78,6 +81,17 @@ static void leave(void)
 	g_mutex_unlock(&lock);
 }
 
+/*
+ * QEMU reuses a block wherever its page is mapped, so only the offset of @next in its page can
+ * be trusted. RIP may lag, but not past the start of the block.
+ */
+static void step_over(void *next)
+{
+	uint64_t rip = get_reg(RIP);
+
+	qemu_plugin_set_pc(rip + ((uintptr_t)next - rip) % PAGE_BYTES);
+}
+
 static void on_cpuid(unsigned int translator, void *next)
 {
 	struct cpuid_regs regs;
@@ -88,7 +102,7 @@ static void on_cpuid(unsigned int translator, void *next)
 	set_reg(RBX, regs.ebx);
 	set_reg(RCX, regs.ecx);
 	set_reg(RDX, regs.edx);
-	qemu_plugin_set_pc((uintptr_t)next);
+	step_over(next);
 }
 
 static void on_rdmsr(unsigned int translator, void *next)
@@ -102,7 +116,7 @@ static void on_rdmsr(unsigned int translator, void *next)
 	leave();
 	set_reg(RAX, (uint32_t)value);
 	set_reg(RDX, value >> 32);
-	qemu_plugin_set_pc((uintptr_t)next);
+	step_over(next);
 }
 
 static void on_wrmsr(unsigned int translator, void *next)
@@ -115,7 +129,7 @@ static void on_wrmsr(unsigned int translator, void *next)
 	value = get_reg(RDX) << 32 | (uint32_t)get_reg(RAX);
 	msr_write(enter(), msr, value);
 	leave();
-	qemu_plugin_set_pc((uintptr_t)next);
+	step_over(next);
 }
 
 static int64_t run_op(unsigned int cpu, enum marker_op op, const int64_t arg[MARKER_ARGS])
