@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Links a copy of the cqm core and its suites against a finished User-Mode Linux. That
-# takes a second, where the kernel's own link takes many. core.sh sets obj-y.
+# takes a second, where the kernel's own link takes many. core.sh names the core.
 
-export CONFIG_INTEL_CQM_KUNIT_TEST := y
+include $(src)/tests/Makefile
+obj-y += $(addprefix tests/,$(intel_cqm_kunit-y))
 # The kernel around it is built for size, which is quicker. The suites need speed.
-subdir-ccflags-y += -O2 $(EXTRA_FLAGS)
+ccflags-y += -O2 $(EXTRA_FLAGS)
 always-y := linux
 
 # As vmlinux_link() in the kernel's scripts/link-vmlinux.sh does it.

@@ -23,8 +23,8 @@ copy_core()
 	cp "$tree/include/linux/perf/counter.h" "$SCRATCH/include/linux/perf/"
 
 	cat - "$SCRIPTS/core.Kbuild" >"$SCRATCH/core/Kbuild" <<-END
-		obj-y := ${CORE[*]/%.c/.o} tests/
-		subdir-ccflags-y := -I$SCRATCH/include
+		obj-y := ${CORE[*]/%.c/.o}
+		ccflags-y := -I$SCRATCH/include
 	END
 
 	cd "$CACHE/trees/stock" || exit

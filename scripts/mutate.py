@@ -150,7 +150,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=120, help="how many mutants must count")
     parser.add_argument("--seed", type=int, default=1, help="chooses the sample")
-    parser.add_argument("--only", type=re.compile, default="", metavar="REGEX",
+    parser.add_argument("--only", default="", metavar="REGEX",
                         help="only mutants whose 'file:line: change' matches")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("kernel", type=Path, help="the build folder of a finished UML")
@@ -163,7 +163,7 @@ def main() -> int:
     args = parse_arguments()
     possible = [mutant for name in args.sources
                 for mutant in mutants(name, (args.folder / name).read_text())
-                if args.only.search(str(mutant))]
+                if re.search(args.only, str(mutant))]
     possible.sort(key=lambda mutant: mutant.rank(args.seed))
 
     folders = [shutil.copytree(args.folder, args.folder.with_name(f"bench{number}"))
