@@ -45,10 +45,10 @@ def before_and_after(tree, subject, path, folder):
 
 
 def contents(path):
-    """Code, data and relocations. The bug table is left out: it holds line numbers."""
-    stripped = path.with_suffix(".stripped")
-    run("objcopy", "--remove-section=__bug_table", path, stripped)
-    return run("objdump", "--full-contents", "--reloc", stripped)
+    """Code, data and relocations. The bug table's own bytes hold line numbers."""
+    dump = run("objdump", "--full-contents", "--reloc", path, text=True)
+    return [section for section in dump.split("Contents of section ")
+            if not section.startswith("__bug_table:")]
 
 
 def test_header_split(build, tmp_path):
