@@ -6,7 +6,7 @@
 # needs nothing of the series but a new header, so one UML of the base serves for ever.
 
 CQM=arch/x86/events/intel/cqm
-CORE=(counter.c monr.c read.c rmid.c rotation.c tally.c watch.c)
+CORE=(counter.c monr.c read.c rmid.c rotation.c tally.c trim.c watch.c)
 
 # copy_core TREE: copy its core to $SCRATCH/core, as a folder for kbuild's M=. Then go to
 # the base's tree, with UML built in $BUILD.
