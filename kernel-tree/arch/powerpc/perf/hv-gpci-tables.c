@@ -193,49 +193,40 @@ static ssize_t table_show(struct device *dev, struct device_attribute *attr, cha
 	return it.len;
 }
 
-#define TABLE(_name, _request, ...)					\
+#define TABLE(_name, _mode, _request, ...)				\
 	(&((struct table[]) { {						\
-		.attr = __ATTR(_name, 0444, table_show, NULL),		\
+		.attr = __ATTR(_name, _mode, table_show, NULL),		\
 		.request = (_request),					\
 		__VA_ARGS__						\
 	} })[0].attr.attr)
 
 static struct attribute *table_attrs[] = {
-	TABLE(processor_bus_topology, HV_GPCI_BUS_TOPOLOGY,
+	TABLE(processor_bus_topology, 0444, HV_GPCI_BUS_TOPOLOGY,
 	      .index_end = offsetofend(struct hv_gpci_bus_topology, chip_id)),
-	TABLE(processor_config, HV_GPCI_PROCESSOR_CONFIG,
+	TABLE(processor_config, 0444, HV_GPCI_PROCESSOR_CONFIG,
 	      .index_end = offsetofend(struct hv_gpci_processor_config, processor_index)),
-	TABLE(affinity_domain_via_virtual_processor, HV_GPCI_AFFINITY_BY_VCPU,
+	TABLE(affinity_domain_via_virtual_processor, 0444, HV_GPCI_AFFINITY_BY_VCPU,
 	      .index_end = offsetofend(struct hv_gpci_affinity_by_vcpu, partition_id),
 	      .has_secondary = true),
-	TABLE(affinity_domain_via_domain, HV_GPCI_AFFINITY_BY_DOMAIN,
+	TABLE(affinity_domain_via_domain, 0444, HV_GPCI_AFFINITY_BY_DOMAIN,
 	      .index_end = offsetofend(struct hv_gpci_affinity_by_domain, primary_domain)),
-	TABLE(affinity_domain_via_partition, HV_GPCI_AFFINITY_BY_PARTITION,
+	TABLE(affinity_domain_via_partition, 0444, HV_GPCI_AFFINITY_BY_PARTITION,
 	      .index_end = offsetofend(struct hv_gpci_affinity_by_partition, partition_id),
 	      .has_domains = true),
-	TABLE(processor_frequency, HV_GPCI_PROCESSOR_FREQUENCY, .optional = true,
+	TABLE(processor_frequency, 0400, HV_GPCI_PROCESSOR_FREQUENCY, .optional = true,
 	      .index_end = offsetofend(struct hv_gpci_processor_frequency, processor_index)),
-	TABLE(processor_power_mode, HV_GPCI_POWER_MODE, .optional = true,
+	TABLE(processor_power_mode, 0400, HV_GPCI_POWER_MODE, .optional = true,
 	      .index_end = offsetofend(struct hv_gpci_power_mode, partition_id)),
-	TABLE(physical_memory_info, HV_GPCI_MEMORY_INFO, .optional = true),
+	TABLE(physical_memory_info, 0444, HV_GPCI_MEMORY_INFO, .optional = true),
 	NULL
 };
-
-static const struct table *to_table(struct attribute *attr)
-{
-	return container_of(attr, struct table, attr.attr);
-}
 
 /* Bit N is set if table_attrs[N] exists on this machine. */
 static unsigned long tables_present __ro_after_init;
 
 static umode_t table_is_visible(struct kobject *kobj, struct attribute *attr, int n)
 {
-	if (!(tables_present & BIT(n)))
-		return 0;
-
-	/* Optional files show the whole machine's activity, so they are for root. */
-	return to_table(attr)->optional ? 0400 : attr->mode;
+	return tables_present & BIT(n) ? attr->mode : 0;
 }
 
 const struct attribute_group hv_gpci_table_group = {
@@ -267,7 +258,7 @@ VISIBLE_IF_KUNIT unsigned long hv_gpci_find_tables(bool power10)
 		return 0;
 
 	for (int n = 0; table_attrs[n]; n++) {
-		const struct table *table = to_table(table_attrs[n]);
+		const struct table *table = container_of(table_attrs[n], struct table, attr.attr);
 
 		if (!table->optional)
 			together |= BIT(n);

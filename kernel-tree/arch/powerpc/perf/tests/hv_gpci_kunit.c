@@ -91,6 +91,7 @@ static const struct version_case {
 	{ "version 8", { .nr = 1, .size = 48, .version = 8 }, 6, V8_EVENTS },
 	{ "version 6, partial", { GPCI_PARTIAL, .nr = 84, .size = 48, .version = 6 }, 8,
 	  V6_EVENTS },
+	{ "partial, with no version", { GPCI_PARTIAL, .nr = 84, .size = 48 }, 8, V8_EVENTS },
 	{ "version 6, no permission", { .rc = H_AUTHORITY }, 6, V6_EVENTS },
 	{ "version 8, no permission", { .rc = H_AUTHORITY }, 8, V8_EVENTS },
 };
@@ -123,7 +124,7 @@ static void open_passes_on_the_fields(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, mock->asked.version, 0xa1);
 	KUNIT_EXPECT_EQ(test, mock->asked.secondary_index, 0xb1b2);
 
-	/* Or a read of another event could come by IPI and take the buffer. */
+	/* Or a read of another event could interrupt and take the buffer. */
 	KUNIT_EXPECT_TRUE(test, mock->irqs_off);
 }
 
@@ -216,6 +217,25 @@ static void counter_ignores_its_neighbours(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, local64_read(&event->count), 0x818283);
 }
 
+static void counter_may_be_zero(struct kunit *test)
+{
+	struct perf_event *event = gpci_mock_event(test, 0, 8);
+
+	step_at(test, event, STEP_START, 0);
+	step_at(test, event, STEP_STOP, 7);
+	KUNIT_EXPECT_EQ(test, local64_read(&event->count), 7);
+}
+
+static void counter_needs_no_record_size(struct kunit *test)
+{
+	struct gpci_reply old_firmware = { .nr = 1, GPCI_DATA("\x09") };
+	struct perf_event *event = gpci_mock_event(test, 0, 1);
+
+	step_at(test, event, STEP_START, 0);
+	step_with_reply(test, event, STEP_STOP, &old_firmware);
+	KUNIT_EXPECT_EQ(test, local64_read(&event->count), 9);
+}
+
 static const struct failure_case {
 	const char *desc;
 	struct gpci_reply reply;
@@ -225,6 +245,7 @@ static const struct failure_case {
 	{ "bad parameter", { .rc = H_PARAMETER } },
 	{ "partial and empty", { GPCI_PARTIAL } },
 	{ "no record", { } },
+	{ "short record", { .nr = 1, .size = 4 } },
 	{ "too long", { .nr = U16_MAX, .size = 8 } },
 };
 
@@ -278,6 +299,8 @@ static struct kunit_case hv_gpci_cases[] = {
 	KUNIT_CASE(counts_only_while_started),
 	KUNIT_CASE(counter_wraps_at_its_length),
 	KUNIT_CASE(counter_ignores_its_neighbours),
+	KUNIT_CASE(counter_may_be_zero),
+	KUNIT_CASE(counter_needs_no_record_size),
 	KUNIT_CASE_PARAM(failed_start_counts_from_first_read, failure_gen_params),
 	KUNIT_CASE_PARAM(failed_read_loses_nothing, failure_gen_params),
 	KUNIT_CASE_PARAM(failed_stop_keeps_last_read, failure_gen_params),

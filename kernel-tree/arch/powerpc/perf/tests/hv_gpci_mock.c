@@ -26,7 +26,7 @@ static long gpci_mock_hcall(void *buf, size_t size)
 	struct gpci_reply reply;
 
 	mock->calls++;
-	mock->irqs_off = irqs_disabled();
+	mock->irqs_off = irq_soft_mask_return() == IRQS_ALL_DISABLED;
 	mock->asked = (struct hv_gpci_query) {
 		.request = be32_to_cpu(params->counter_request),
 		.starting_index = be32_to_cpu(params->starting_index),

@@ -30,7 +30,7 @@ struct gpci_reply {
  * @context: For @answer and @interrupt.
  * @calls: The calls made since gpci_mock_script().
  * @asked: The parameters of the latest.
- * @irqs_off: Whether it was made with interrupts off.
+ * @irqs_off: Whether it was made with interrupts off, the PMU's included.
  *
  * The hooks may run with interrupts off, so they must not use KUNIT_EXPECT_*().
  */

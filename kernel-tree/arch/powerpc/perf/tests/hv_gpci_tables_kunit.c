@@ -11,7 +11,7 @@
 
 #define PARTITIONS		"affinity_domain_via_partition"
 #define PARTITION_SIZE		16
-#define DOMAIN_SIZE		24
+#define DOMAIN_SIZE		28
 #define DOMAIN_NR_OFFSET	12
 #define DOMAIN_SIZE_OFFSET	14
 
@@ -312,7 +312,7 @@ static void domain_count_and_size(struct kunit *test)
 	ssize_t fixed = 2 * PARTITION_SIZE + 2;
 
 	KUNIT_EXPECT_EQ(test, show_domains(test, one, 0, DOMAIN_SIZE), fixed);
-	KUNIT_EXPECT_EQ(test, show_domains(test, one, 1, DOMAIN_SIZE), fixed + 49);
+	KUNIT_EXPECT_EQ(test, show_domains(test, one, 1, DOMAIN_SIZE), 91);
 	KUNIT_EXPECT_EQ(test, show_domains(test, one, 257, 2), fixed + 257 * 5);
 	KUNIT_EXPECT_EQ(test, show_domains(test, one, 2, 257), fixed + 2 * 515);
 

@@ -25,7 +25,7 @@
 
 /* Each state halves the limit. The floor keeps the machine from starving. */
 #define IMC_THROTTLE_MAX_STATE	5
-#define IMC_THROTTLE_FLOOR	(FIELD_MAX(IMC_THRT_PWR_LIMIT) >> IMC_THROTTLE_MAX_STATE)
+#define IMC_THROTTLE_FLOOR	0x7f
 
 static bool imc_throttle;
 module_param(imc_throttle, bool, 0444);

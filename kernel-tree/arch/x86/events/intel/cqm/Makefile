@@ -12,5 +12,5 @@ CFLAGS_debug.o = -I$(src)
 # The core.
 obj-y	+= monr.o tally.o
 obj-y	+= counter.o read.o rmid.o
-obj-y	+= rotation.o watch.o
+obj-y	+= rotation.o trim.o watch.o
 obj-y	+= tests/

@@ -60,15 +60,26 @@ struct cqm_event {
 	bool			failed;
 };
 
+enum cqm_pass_kind {
+	CQM_PASS_OPEN,
+	CQM_PASS_ENABLE,
+	CQM_PASS_DISABLE,
+	CQM_PASS_RESET,
+	CQM_PASS_READ,
+	CQM_PASS_OTHER,
+};
+
 /*
- * A collector goes through all its events at once, and one sweep does for all
- * of them. That saves IPIs, and gives it figures that it can add up. The pass is
- * over when it comes to an event for the second time, or after a pause.
+ * A collector does the same thing to all its events at once, and one sweep does
+ * for all of them. That saves IPIs, and gives it figures that it can add up. The
+ * pass is over when it comes to an event for the second time, when something
+ * else is done, or after a pause.
  */
 static struct {
-	u32	id;
-	u64	start_ns;
-	u64	end_ns;
+	u32			id;
+	enum cqm_pass_kind	kind;
+	u64			start_ns;
+	u64			end_ns;
 } cqm_pass;
 
 static struct cqm_event *cqm_event(struct perf_event *event)
@@ -86,29 +97,26 @@ static bool cqm_is_occupancy(struct perf_event *event)
 	return ATTR_CFG_GET_FLD(&event->attr, event) == QOS_L3_OCCUP_EVENT_ID;
 }
 
-static void cqm_new_pass(void)
+static void cqm_new_pass(enum cqm_pass_kind kind)
 {
 	cqm_driver_sweep();
 	cqm_pass.id++;
+	cqm_pass.kind = kind;
 	cqm_pass.start_ns = ktime_get_ns();
 	cqm_pass.end_ns = cqm_pass.start_ns + CQM_PASS_NS;
 }
 
-/* Where counting starts or stops, the age of the sweep is an error in the count. */
-static void cqm_event_sweep(struct cqm_event *ce)
+static void cqm_event_sweep(struct cqm_event *ce, enum cqm_pass_kind kind)
 {
-	if (ce->pass == cqm_pass.id || ktime_get_ns() > cqm_pass.start_ns + CQM_PASS_NS)
-		cqm_new_pass();
-	ce->pass = cqm_pass.id;
-}
+	u64 now = ktime_get_ns();
 
-static void cqm_event_sweep_to_read(struct cqm_event *ce)
-{
-	if (ce->pass == cqm_pass.id || ktime_get_ns() > cqm_pass.end_ns)
-		cqm_new_pass();
+	if (ce->pass == cqm_pass.id || kind != cqm_pass.kind || now > cqm_pass.end_ns) {
+		cqm_new_pass(kind);
+	} else if (kind == CQM_PASS_READ) {
+		/* Not where counting starts or stops: there, age is an error in the count. */
+		cqm_pass.end_ns = min(now + CQM_PASS_NS, cqm_pass.start_ns + CQM_MAX_PASS_NS);
+	}
 	ce->pass = cqm_pass.id;
-
-	cqm_pass.end_ns = min(ktime_get_ns() + CQM_PASS_NS, cqm_pass.start_ns + CQM_MAX_PASS_NS);
 	cqm_driver_hold_until(cqm_pass.end_ns);
 }
 
@@ -210,7 +218,7 @@ static void cqm_event_turn(struct perf_event *event, bool on)
 	if (cqm_event_should_count(event) == ce->counting)
 		return;
 
-	cqm_event_sweep(ce);
+	cqm_event_sweep(ce, on ? CQM_PASS_ENABLE : CQM_PASS_DISABLE);
 	cqm_event_settle(event);
 	for_each_sibling_event(sibling, event)
 		cqm_event_settle(sibling);
@@ -234,7 +242,7 @@ void cqm_event_enable(struct perf_event *event)
 	guard(mutex)(&cqm_mutex);
 
 	if (cqm_event(event)->failed) {
-		cqm_new_pass();
+		cqm_new_pass(CQM_PASS_OTHER);
 		cqm_event_forgive(event);
 		for_each_sibling_event(sibling, event)
 			cqm_event_forgive(sibling);
@@ -258,7 +266,7 @@ void cqm_event_reset(struct perf_event *event)
 	guard(mutex)(&cqm_mutex);
 
 	if (ce->counting)
-		cqm_event_sweep(ce);
+		cqm_event_sweep(ce, CQM_PASS_RESET);
 	ce->values.count -= cqm_event_values(event).count;
 }
 
@@ -322,7 +330,7 @@ int cqm_event_read(struct perf_event *event)
 	if (!cqm_cpus_covered() || ce->orphan)
 		return -ENODATA;
 	if (cqm_event(event->group_leader)->on && !ce->ended)
-		cqm_event_sweep_to_read(ce);
+		cqm_event_sweep(ce, CQM_PASS_READ);
 
 	if (event->attr.read_format & PERF_FORMAT_GROUP)
 		return cqm_group_read(event);
@@ -377,7 +385,7 @@ int cqm_event_attach(struct perf_event *event, struct cqm_target *target, bool p
 	if (cqm_event_should_count(event)) {
 		/* A pin ends a wait, but the open period is lost all the same. */
 		ce->pass = target->spoiled ? cqm_pass.id : cqm_pass.id - 1;
-		cqm_event_sweep(ce);
+		cqm_event_sweep(ce, CQM_PASS_OPEN);
 		cqm_event_start(event);
 	}
 	ce->pass = cqm_pass.id;
@@ -435,7 +443,7 @@ static void cqm_events_settle(struct list_head *events)
 {
 	struct perf_event *event;
 
-	cqm_new_pass();
+	cqm_new_pass(CQM_PASS_OTHER);
 	list_for_each_entry(event, events, active_entry)
 		cqm_event_settle(event);
 }

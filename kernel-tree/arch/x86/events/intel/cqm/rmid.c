@@ -190,7 +190,7 @@ static void cqm_rmid_inherit(struct cqm_core *core, struct cqm_rmid *rmid, struc
  * @rmid:	an RMID that no CPU carries
  * @monr:	its new holder
  *
- * CPUs follow at the next cqm_publish() or cqm_commit().
+ * CPUs follow at the next cqm_publish().
  */
 void cqm_rmid_grant(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_monr *monr)
 {
@@ -210,20 +210,6 @@ void cqm_rmid_grant(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_mon
 	core->ops->notify(core, CQM_GRANT, rmid);
 }
 
-/* A holder that has used its RMID will want another. One that has not is idle. */
-static void cqm_rmid_requeue_holder(struct cqm_core *core, struct cqm_rmid *rmid)
-{
-	struct cqm_monr *monr = rmid->holder;
-
-	if (!monr->active || cqm_monr_holds(monr, rmid->domain))
-		return;
-
-	if (list_empty(&monr->wanting))
-		list_add_tail(&monr->wanting, &core->wanting);
-	if (cqm_rmid_used(core, rmid))
-		cqm_tally_set_waiting(&core->tree, monr, rmid->domain, true);
-}
-
 /**
  * cqm_rmid_revoke() - start to take an RMID from its holder
  * @core:	the core
@@ -233,14 +219,24 @@ static void cqm_rmid_requeue_holder(struct cqm_core *core, struct cqm_rmid *rmid
  */
 void cqm_rmid_revoke(struct cqm_core *core, struct cqm_rmid *rmid)
 {
-	struct cqm_slot *slot = &rmid->holder->slots[rmid->domain];
+	struct cqm_monr *monr = rmid->holder;
+	struct cqm_slot *slot = &monr->slots[rmid->domain];
 
 	core->ops->notify(core, CQM_REVOKE, rmid);
-	if (slot->rmid == rmid->id)
-		WRITE_ONCE(slot->rmid, CQM_NO_RMID);
 	rmid->state = CQM_RMID_LEAVING;
 	list_move_tail(&rmid->node, &core->moving);
-	cqm_rmid_requeue_holder(core, rmid);
+	if (slot->rmid != rmid->id)
+		return;
+
+	WRITE_ONCE(slot->rmid, CQM_NO_RMID);
+	if (!monr->active)
+		return;
+
+	if (list_empty(&monr->wanting))
+		list_add_tail(&monr->wanting, &core->wanting);
+	/* A holder that has not used its RMID is idle, until it is seen to borrow. */
+	if (cqm_rmid_used(core, rmid))
+		cqm_tally_set_waiting(&core->tree, monr, rmid->domain, true);
 }
 
 /**
@@ -248,37 +244,26 @@ void cqm_rmid_revoke(struct cqm_core *core, struct cqm_rmid *rmid)
  * @core:	the core
  *
  * The order matters. Once no CPU carries an RMID, its reading is the last for
- * the old holder and the baseline for the new.
+ * the old holder and the baseline for the new. CPUs follow the grants at the
+ * next cqm_publish().
  */
 void cqm_commit(struct cqm_core *core)
 {
 	struct cqm_rmid *rmid, *next;
-	bool granted = false;
 
 	if (list_empty(&core->moving))
 		return;
 
 	cqm_publish(core);
 	cqm_read_leaving(core);
-	cqm_tally_collect_notes(&core->tree);
-
-	list_for_each_entry(rmid, &core->moving, node) {
-		/* It may have been used for the first time since it was revoked. */
-		if (rmid->holder)
-			cqm_rmid_requeue_holder(core, rmid);
-		rmid->holder = NULL;
-	}
 
 	list_for_each_entry_safe(rmid, next, &core->moving, node) {
-		if (rmid->heir) {
+		rmid->holder = NULL;
+		if (rmid->heir)
 			cqm_rmid_grant(core, rmid, rmid->heir);
-			granted = true;
-		} else {
+		else
 			cqm_rmid_file(core, rmid);
-		}
 	}
-	if (granted)
-		cqm_publish(core);
 }
 
 /**

@@ -28,8 +28,8 @@ static void counter_wraps(struct kunit *test)
 	fake_counts(m, group, 0)->units[CQM_TOTAL] = 0x10;
 	fake_period(m);
 
-	FAKE_EXPECT_TOTAL(m, event, 1835008);
-	FAKE_EXPECT_SECONDS(m, event, 1);
+	FAKE_EXPECT_TOTAL(test, event, 1835008);
+	FAKE_EXPECT_SECONDS(test, event, 1);
 }
 
 static void counter_wraps_many_times(struct kunit *test)
@@ -45,9 +45,9 @@ static void counter_wraps_many_times(struct kunit *test)
 		fake_period(m);
 	}
 
-	FAKE_EXPECT_TOTAL(m, event, 100 * bytes);
-	KUNIT_EXPECT_EQ(test, fake_sum(m, event, CQM_LOCAL), 50 * bytes);
-	FAKE_EXPECT_SECONDS(m, event, 100);
+	FAKE_EXPECT_TOTAL(test, event, 100 * bytes);
+	KUNIT_EXPECT_EQ(test, fake_sum(event, CQM_LOCAL), 50 * bytes);
+	FAKE_EXPECT_SECONDS(test, event, 100);
 }
 
 static void restart_is_no_jump(struct kunit *test)
@@ -59,20 +59,20 @@ static void restart_is_no_jump(struct kunit *test)
 
 	fake_run(m, &group->task, 0, 7345357);
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, event, 7345357);
+	FAKE_EXPECT_TOTAL(test, event, 7345357);
 
 	fake_run(m, &group->task, 0, 1000);
 	fake_counts(m, group, 0)->fault[CQM_TOTAL] = CQM_UNAVAILABLE;
 	fake_period(m);
 	fake_run(m, &group->task, 0, 4096);
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, event, 7345357);
-	FAKE_EXPECT_SECONDS(m, event, 1);
+	FAKE_EXPECT_TOTAL(test, event, 7345357);
+	FAKE_EXPECT_SECONDS(test, event, 1);
 
 	fake_run(m, &group->task, 0, 4096);
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, event, 7345357 + 4096);
-	FAKE_EXPECT_SECONDS(m, event, 2);
+	FAKE_EXPECT_TOTAL(test, event, 7345357 + 4096);
+	FAKE_EXPECT_SECONDS(test, event, 2);
 }
 
 /* Each row is one reading, and what it should come to. */
@@ -149,7 +149,13 @@ static void unseen_restart(struct kunit *test)
 		{ CQM_OK,	4097,		true,	false,	0 },
 		{ CQM_OK,	4096,		true,	true,	0xffffff },
 	};
+	static const struct reading_step edge[] = {
+		{ CQM_OK,	0x5fffffff,	true,	false,	0 },
+		{ CQM_OK,	0x40000001,	true,	false,	0x40000001 },
+		{ CQM_OK,	0x20000002,	true,	true,	0xe0000001 },
+	};
 
+	expect_steps(test, 32, edge, ARRAY_SIZE(edge));
 	expect_steps(test, 32, wide, ARRAY_SIZE(wide));
 	expect_steps(test, 44, wide, ARRAY_SIZE(wide));
 	expect_steps(test, 24, narrow, ARRAY_SIZE(narrow));
@@ -171,9 +177,41 @@ static void idle_domains_are_unavailable(struct kunit *test)
 	fake_run(m, &group->task, 3, 1536320);
 	fake_period(m);
 
-	FAKE_EXPECT_TOTAL(m, event, 1536320);
-	FAKE_EXPECT_SECONDS(m, event, 1);
-	FAKE_EXPECT_OCCUPANCY(m, event, 512 * 64);
+	FAKE_EXPECT_TOTAL(test, event, 1536320);
+	FAKE_EXPECT_SECONDS(test, event, 1);
+	FAKE_EXPECT_OCCUPANCY(test, event, 512 * 64);
+}
+
+/* Not only an RMID that has never been used may lose its counter. */
+static void sleeping_target_is_unavailable(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .width = 44);
+	struct fake_group *group = fake_watch_new(m, &m->root, 1);
+
+	fake_run(m, &group->task, 0, SZ_1M);
+	fake_period(m);
+	fake_counts(m, group, 0)->fault[CQM_TOTAL] = CQM_UNAVAILABLE;
+	fake_period(m);
+
+	FAKE_EXPECT_TOTAL(test, group->event, SZ_1M);
+	FAKE_EXPECT_SECONDS(test, group->event, 2);
+}
+
+static void drained_rmid_is_unavailable(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test);
+	struct fake_event *system = fake_watch(m, &m->root);
+	struct fake_group *group = fake_watch_new(m, &m->root, 1);
+	struct fake_counts *counts = fake_counts(m, group, 0);
+
+	fake_run(m, &group->task, 0, SZ_1M);
+	fake_evict(m, 0);
+	fake_close(m, group->event);
+	set_faults(counts, CQM_UNAVAILABLE);
+	fake_period(m);
+
+	FAKE_EXPECT_OCCUPANCY(test, system, 0);
+	FAKE_EXPECT_TOTAL(test, system, SZ_1M);
 }
 
 static void failed_occupancy_flags_ancestors(struct kunit *test)
@@ -192,15 +230,15 @@ static void failed_occupancy_flags_ancestors(struct kunit *test)
 	for (int i = 0; i < ARRAY_SIZE(faults); i++) {
 		fake_counts(m, &kids[0], 1)->fault[CQM_OCCUPANCY] = faults[i];
 		fake_period(m);
-		FAKE_EXPECT_OCCUPANCY(m, top, FAKE_NOT_COUNTED);
-		FAKE_EXPECT_OCCUPANCY(m, a, FAKE_NOT_COUNTED);
-		FAKE_EXPECT_OCCUPANCY(m, b, SZ_1M);
+		FAKE_EXPECT_OCCUPANCY(test, top, FAKE_NOT_COUNTED);
+		FAKE_EXPECT_OCCUPANCY(test, a, FAKE_NOT_COUNTED);
+		FAKE_EXPECT_OCCUPANCY(test, b, SZ_1M);
 
 		fake_period(m);
-		FAKE_EXPECT_OCCUPANCY(m, top, 3 * SZ_1M);
-		FAKE_EXPECT_OCCUPANCY(m, a, SZ_2M);
+		FAKE_EXPECT_OCCUPANCY(test, top, 3 * SZ_1M);
+		FAKE_EXPECT_OCCUPANCY(test, a, SZ_2M);
 	}
-	FAKE_EXPECT_SECONDS(m, a, 4);
+	FAKE_EXPECT_SECONDS(test, a, 4);
 }
 
 static void late_poll_is_a_gap(struct kunit *test)
@@ -213,15 +251,15 @@ static void late_poll_is_a_gap(struct kunit *test)
 	fake_run(m, &groups[0].task, 0, SZ_1M);
 	m->now += 4 * NSEC_PER_SEC;
 	fake_period(m);
-	FAKE_EXPECT_SECONDS(m, busy, 5);
+	FAKE_EXPECT_SECONDS(test, busy, 5);
 
 	fake_run(m, &groups[0].task, 0, SZ_1M);
 	m->now += 5 * NSEC_PER_SEC;
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, busy, SZ_1M);
-	FAKE_EXPECT_SECONDS(m, busy, 5);
-	FAKE_EXPECT_OCCUPANCY(m, busy, SZ_2M);
-	FAKE_EXPECT_SECONDS(m, idle, 11);
+	FAKE_EXPECT_TOTAL(test, busy, SZ_1M);
+	FAKE_EXPECT_SECONDS(test, busy, 5);
+	FAKE_EXPECT_OCCUPANCY(test, busy, SZ_2M);
+	FAKE_EXPECT_SECONDS(test, idle, 11);
 }
 
 /* The child's RMID has its last reading, too late, before the period ends. */
@@ -239,8 +277,8 @@ static void late_last_reading_is_a_gap(struct kunit *test)
 	fake_close(m, event);
 	fake_period(m);
 
-	FAKE_EXPECT_TOTAL(m, top, 0);
-	FAKE_EXPECT_SECONDS(m, top, 0);
+	FAKE_EXPECT_TOTAL(test, top, 0);
+	FAKE_EXPECT_SECONDS(test, top, 0);
 }
 
 /* resctrl frees an RMID whose traffic was lost, and the core leases it at once. */
@@ -259,7 +297,23 @@ static void lease_hides_no_gap(struct kunit *test)
 	fake_watch(m, fake_mkdir(m, &m->root));
 	KUNIT_ASSERT_EQ(test, m->users[rmid], FAKE_PERF);
 	fake_period(m);
-	FAKE_EXPECT_SECONDS(m, system, 0);
+	FAKE_EXPECT_SECONDS(test, system, 0);
+}
+
+/* Nobody read the counter between the two events, so its old value is worthless. */
+static void failed_baseline_forgets(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .width = 44);
+	struct fake_counts *counts = &m->domains[0].counts[CQM_ROOT_RMID];
+	struct fake_event *system;
+
+	counts->units[CQM_TOTAL] = 1;
+	fake_close(m, fake_watch(m, &m->root));
+	counts->fault[CQM_TOTAL] = CQM_UNAVAILABLE;
+	system = fake_watch(m, &m->root);
+	fake_run(m, &m->root.task, 0, SZ_1M);
+	fake_period(m);
+	FAKE_EXPECT_TOTAL(test, system, SZ_1M);
 }
 
 static void missing_events_are_not_read(struct kunit *test)
@@ -271,10 +325,10 @@ static void missing_events_are_not_read(struct kunit *test)
 
 		fake_run(m, &group->task, 0, SZ_2M);
 		fake_period(m);
-		FAKE_EXPECT_TOTAL(m, event, id == CQM_TOTAL ? SZ_2M : 0);
-		KUNIT_EXPECT_EQ(test, fake_sum(m, event, CQM_LOCAL), id == CQM_LOCAL ? SZ_1M : 0);
-		FAKE_EXPECT_OCCUPANCY(m, event, id == CQM_OCCUPANCY ? SZ_2M : 0);
-		FAKE_EXPECT_SECONDS(m, event, 1);
+		FAKE_EXPECT_TOTAL(test, event, id == CQM_TOTAL ? SZ_2M : 0);
+		KUNIT_EXPECT_EQ(test, fake_sum(event, CQM_LOCAL), id == CQM_LOCAL ? SZ_1M : 0);
+		FAKE_EXPECT_OCCUPANCY(test, event, id == CQM_OCCUPANCY ? SZ_2M : 0);
+		FAKE_EXPECT_SECONDS(test, event, 1);
 		fake_shutdown(test);
 	}
 }
@@ -287,10 +341,13 @@ static struct kunit_case counter_cases[] = {
 	KUNIT_CASE(idle_counter_may_sleep),
 	KUNIT_CASE(unseen_restart),
 	KUNIT_CASE(idle_domains_are_unavailable),
+	KUNIT_CASE(sleeping_target_is_unavailable),
+	KUNIT_CASE(drained_rmid_is_unavailable),
 	KUNIT_CASE(failed_occupancy_flags_ancestors),
 	KUNIT_CASE(late_poll_is_a_gap),
 	KUNIT_CASE(late_last_reading_is_a_gap),
 	KUNIT_CASE(lease_hides_no_gap),
+	KUNIT_CASE(failed_baseline_forgets),
 	KUNIT_CASE(missing_events_are_not_read),
 	{}
 };

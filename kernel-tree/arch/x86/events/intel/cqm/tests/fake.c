@@ -30,6 +30,16 @@ static void *fake_calloc(struct kunit *test, size_t nr, size_t size)
 	return p;
 }
 
+/* The monr of the lowest cgroup around @task that has one. */
+static struct cqm_monr *fake_home(struct fake_task *task)
+{
+	struct fake_group *group = task->group;
+
+	while (!group->monr)
+		group = group->parent;
+	return group->monr;
+}
+
 static void fake_choose(struct fake_machine *m, struct fake_cpu *cpu)
 {
 	struct fake_task *task = cpu->task;
@@ -39,10 +49,7 @@ static void fake_choose(struct fake_machine *m, struct fake_cpu *cpu)
 	if (!task)
 		return;
 
-	monr = task->member.cell;
-	for (struct fake_group *group = task->group; !monr; group = group->parent)
-		monr = group->monr;
-
+	monr = task->member.cell ?: fake_home(task);
 	cpu->rmid = task->own_rmid;
 	if (cpu->rmid == CQM_ROOT_RMID)
 		cpu->rmid = cqm_monr_rmid(&m->core.tree, monr, cpu->domain);
@@ -419,7 +426,20 @@ static unsigned int fake_audit_list(struct fake_machine *m, struct list_head *li
 	return nr;
 }
 
-/* Check that each RMID on loan is in one place in each pool. */
+static void fake_audit_cpu(struct fake_machine *m, struct fake_cpu *cpu)
+{
+	struct cqm_monr *monr;
+
+	if (!cpu->task || cpu->task->own_rmid != CQM_ROOT_RMID)
+		return;
+
+	monr = cpu->task->member.cell ?: fake_home(cpu->task);
+	while (!cqm_monr_holds(monr, cpu->domain))
+		monr = monr->parent;
+	KUNIT_ASSERT_EQ(m->test, cpu->rmid, monr->slots[cpu->domain].rmid);
+}
+
+/* Check that each RMID on loan is in one place in each pool, and that CPUs keep up. */
 void fake_audit(struct fake_machine *m)
 {
 	unsigned int lent = fake_nr_lent(m);
@@ -433,6 +453,8 @@ void fake_audit(struct fake_machine *m)
 				  fake_audit_list(m, &pool->draining, CQM_RMID_DRAINING);
 
 		KUNIT_ASSERT_EQ(m->test, nr, lent);
+		for (int i = 0; i < FAKE_CPUS_PER_DOMAIN; i++)
+			fake_audit_cpu(m, &m->domains[d].cpus[i]);
 	}
 }
 
@@ -511,15 +533,6 @@ static struct cqm_monr *fake_get_monr(struct fake_machine *m, struct fake_group 
 	return monr;
 }
 
-static struct cqm_monr *fake_home(struct fake_task *task)
-{
-	struct fake_group *group = task->group;
-
-	while (!group->monr)
-		group = group->parent;
-	return group->monr;
-}
-
 static int fake_place(struct fake_machine *m, struct fake_task *task,
 		      struct cqm_target **targets, unsigned int nr)
 {
@@ -584,7 +597,7 @@ static void fake_rehome(struct fake_machine *m)
 		struct fake_task *task = list_first_entry(&tasks, struct fake_task, followed);
 
 		list_move_tail(&task->followed, &m->followed);
-		if (cqm_monr_watcher(task->member.cell->parent) != cqm_monr_watcher(fake_home(task)))
+		if (cqm_monr_watcher(fake_home(task))->depth > task->member.cell->parent->depth)
 			fake_join(m, task, task);
 	}
 }
@@ -599,6 +612,7 @@ static struct fake_event *fake_open(struct fake_machine *m, unsigned int flags)
 
 	event = kzalloc_obj(*event);
 	KUNIT_ASSERT_NOT_NULL(m->test, event);
+	event->tree = &m->core.tree;
 	event->target = target;
 	event->flags = flags;
 	event->opened_ns = cqm_target_measured_ns(&m->core.tree, target);
@@ -705,23 +719,23 @@ void fake_close(struct fake_machine *m, struct fake_event *event)
 	kfree(event);
 }
 
-u64 fake_sum(const struct fake_machine *m, const struct fake_event *event, enum cqm_event_id id)
+u64 fake_sum(const struct fake_event *event, enum cqm_event_id id)
 {
 	u64 bytes = 0;
 
-	for (unsigned int d = 0; d < m->config.nr_domains; d++)
-		bytes += cqm_target_value(&m->core.tree, event->target, d, id);
+	for (unsigned int d = 0; d < event->tree->nr_domains; d++)
+		bytes += cqm_target_value(event->tree, event->target, d, id);
 	return bytes;
 }
 
-u64 fake_occupancy(const struct fake_machine *m, const struct fake_event *event)
+u64 fake_occupancy(const struct fake_event *event)
 {
-	if (!cqm_target_occupancy_valid(&m->core.tree, event->target))
+	if (!cqm_target_occupancy_valid(event->tree, event->target))
 		return FAKE_NOT_COUNTED;
-	return fake_sum(m, event, CQM_OCCUPANCY);
+	return fake_sum(event, CQM_OCCUPANCY);
 }
 
-u64 fake_running_ns(const struct fake_machine *m, const struct fake_event *event)
+u64 fake_running_ns(const struct fake_event *event)
 {
-	return cqm_target_measured_ns(&m->core.tree, event->target) - event->opened_ns;
+	return cqm_target_measured_ns(event->tree, event->target) - event->opened_ns;
 }

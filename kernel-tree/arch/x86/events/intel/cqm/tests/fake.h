@@ -77,12 +77,14 @@ struct fake_group {
 /**
  * struct fake_event - an open event
  * @node:	entry in &fake_machine.events
+ * @tree:	where it is open
  * @target:	what it measures
  * @opened_ns:	the target's clock when it was opened
  * @flags:	how it was opened
  */
 struct fake_event {
 	struct list_head	node;
+	struct cqm_tree		*tree;
 	struct cqm_target	*target;
 	u64			opened_ns;
 	unsigned int		flags;
@@ -239,9 +241,9 @@ struct fake_event *fake_follow(struct fake_machine *m, struct fake_task *task);
 struct fake_group *fake_watch_new(struct fake_machine *m, struct fake_group *parent,
 				  unsigned int nr);
 void fake_close(struct fake_machine *m, struct fake_event *event);
-u64 fake_sum(const struct fake_machine *m, const struct fake_event *event, enum cqm_event_id id);
-u64 fake_occupancy(const struct fake_machine *m, const struct fake_event *event);
-u64 fake_running_ns(const struct fake_machine *m, const struct fake_event *event);
+u64 fake_sum(const struct fake_event *event, enum cqm_event_id id);
+u64 fake_occupancy(const struct fake_event *event);
+u64 fake_running_ns(const struct fake_event *event);
 
 static inline struct fake_group *fake_mkdir(struct fake_machine *m, struct fake_group *parent)
 {
@@ -256,11 +258,11 @@ static inline struct fake_counts *fake_counts(struct fake_machine *m, struct fak
 	return &m->domains[domain].counts[group->monr->slots[domain].rmid];
 }
 
-#define FAKE_EXPECT_OCCUPANCY(m, event, bytes) \
-	KUNIT_EXPECT_EQ((m)->test, fake_occupancy(m, event), bytes)
-#define FAKE_EXPECT_TOTAL(m, event, bytes) \
-	KUNIT_EXPECT_EQ((m)->test, fake_sum(m, event, CQM_TOTAL), bytes)
-#define FAKE_EXPECT_SECONDS(m, event, seconds) \
-	KUNIT_EXPECT_EQ((m)->test, fake_running_ns(m, event), (u64)(seconds) * NSEC_PER_SEC)
+#define FAKE_EXPECT_OCCUPANCY(test, event, bytes) \
+	KUNIT_EXPECT_EQ(test, fake_occupancy(event), bytes)
+#define FAKE_EXPECT_TOTAL(test, event, bytes) \
+	KUNIT_EXPECT_EQ(test, fake_sum(event, CQM_TOTAL), bytes)
+#define FAKE_EXPECT_SECONDS(test, event, seconds) \
+	KUNIT_EXPECT_EQ(test, fake_running_ns(event), (u64)(seconds) * NSEC_PER_SEC)
 
 #endif /* _INTEL_CQM_TESTS_FAKE_H */

@@ -80,7 +80,7 @@ static void dirty_lease_is_exchanged(struct kunit *test)
 
 	fake_run(m, &new->task, 0, SZ_64M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, new->event, SZ_32M);
+	FAKE_EXPECT_OCCUPANCY(test, new->event, SZ_32M);
 }
 
 /* Rotation dirties RMIDs all the time, and must not push them all into limbo. */
@@ -98,17 +98,55 @@ static void rotation_keeps_its_leases(struct kunit *test)
 
 static void lease_that_cannot_be_read(struct kunit *test)
 {
-	struct fake_machine *m = fake_boot(test);
-	struct fake_group *group;
+	struct fake_machine *m = fake_boot(test, .nr_rmids = 2);
+	struct fake_group *group = fake_watch_new(m, &m->root, 1);
+	struct fake_counts *counts = fake_counts(m, group, 0);
 
-	for (u32 rmid = 0; rmid < m->config.nr_rmids; rmid++)
-		memset(m->domains[0].counts[rmid].fault, CQM_UNAVAILABLE, CQM_NR_EVENTS);
-	group = fake_watch_new(m, &m->root, 1);
+	/* It is dirty when last seen, and drains in resctrl's limbo. */
+	fake_run(m, &group->task, 0, SZ_4M);
+	fake_close(m, group->event);
+	cqm_trim(&m->core);
+	fake_evict(m, 0);
+
+	counts->fault[CQM_OCCUPANCY] = CQM_ERROR;
+	counts->fault[CQM_TOTAL] = CQM_UNAVAILABLE;
+	fake_watch(m, group);
 	fake_run(m, &group->task, 0, SZ_1M);
 	fake_period(m);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, SZ_1M);
+	FAKE_EXPECT_TOTAL(test, group->event, SZ_1M);
+}
 
-	FAKE_EXPECT_OCCUPANCY(m, group->event, SZ_1M);
-	FAKE_EXPECT_TOTAL(m, group->event, SZ_1M);
+/* resctrl adds this to its root group, whenever that is read. */
+static void leased_traffic_is_on_record(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2);
+	struct fake_event *system = fake_watch(m, &m->root);
+	struct fake_group *group = fake_watch_new(m, &m->root, 1);
+	u64 *leased = m->core.pools[1].leased_bytes;
+
+	fake_run(m, &m->root.task, 1, SZ_8M);
+	fake_run(m, &group->task, 0, SZ_4M);
+	fake_run(m, &group->task, 1, SZ_2M);
+	cqm_read_leased(&m->core, 1);
+	KUNIT_EXPECT_EQ(test, leased[CQM_TOTAL], SZ_2M);
+	KUNIT_EXPECT_EQ(test, leased[CQM_LOCAL], SZ_1M);
+	FAKE_EXPECT_TOTAL(test, group->event, 0);
+
+	fake_run(m, &group->task, 1, SZ_2M);
+	fake_period(m);
+	KUNIT_EXPECT_EQ(test, leased[CQM_TOTAL], SZ_4M);
+	FAKE_EXPECT_TOTAL(test, group->event, SZ_8M);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, SZ_8M);
+
+	/* The same RMID, when it has gone back and has a resctrl group. */
+	m->root.task.own_rmid = group->monr->slots[1].rmid;
+	fake_close(m, group->event);
+	cqm_trim(&m->core);
+	fake_run(m, &m->root.task, 1, SZ_16M);
+	fake_period(m);
+	KUNIT_EXPECT_EQ(test, leased[CQM_TOTAL], SZ_4M);
+	FAKE_EXPECT_TOTAL(test, system, SZ_32M);
 }
 
 static void pinned_target_never_rotates(struct kunit *test)
@@ -125,8 +163,8 @@ static void pinned_target_never_rotates(struct kunit *test)
 	}
 	fake_run(m, &pinned->task, 1, SZ_1M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, pinned->event, SZ_1M);
-	FAKE_EXPECT_SECONDS(m, pinned->event, 11);
+	FAKE_EXPECT_OCCUPANCY(test, pinned->event, SZ_1M);
+	FAKE_EXPECT_SECONDS(test, pinned->event, 11);
 	KUNIT_EXPECT_TRUE(test, cqm_monr_holds(pinned->monr, 0));
 }
 
@@ -168,10 +206,10 @@ static void pin_takes_effect_at_once(struct kunit *test)
 	fake_run(m, &late->task, 0, SZ_4M);
 	fake_period(m);
 
-	FAKE_EXPECT_TOTAL(m, late->event, SZ_4M);
-	FAKE_EXPECT_OCCUPANCY(m, late->event, FAKE_NOT_COUNTED);
-	FAKE_EXPECT_TOTAL(m, parent->event, SZ_2M);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_TOTAL(test, late->event, SZ_4M);
+	FAKE_EXPECT_OCCUPANCY(test, late->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_TOTAL(test, parent->event, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, FAKE_NOT_COUNTED);
 	KUNIT_EXPECT_EQ(test, m->core.nr_forced, 1);
 }
 
@@ -227,6 +265,33 @@ static void shared_cell_keeps_its_pin(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, m->core.nr_pinned, 1);
 }
 
+static void pin_completes_a_family(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test);
+	struct fake_event *outer = fake_follow(m, &m->root.task);
+	struct fake_task *child = fake_fork(m, &m->root.task);
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, fake_try_follow(m, child, PINNED));
+	KUNIT_EXPECT_EQ(test, cqm_pin(&m->core, outer->target), 0);
+	KUNIT_EXPECT_EQ(test, m->core.nr_pinned, 2);
+
+	cqm_unpin(&m->core, outer->target);
+	KUNIT_EXPECT_EQ(test, m->core.nr_pinned, 1);
+}
+
+static void recall_takes_the_last_rmid(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test);
+
+	fake_watch_new(m, &m->root, 1);
+	cqm_recall(&m->core);
+	KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 0);
+
+	m->work.syncs = 0;
+	cqm_recall(&m->core);
+	KUNIT_EXPECT_EQ(test, m->work.syncs, 0);
+}
+
 static void recall_spares_only_pins(struct kunit *test)
 {
 	struct fake_machine *m = fake_boot(test);
@@ -245,19 +310,19 @@ static void recall_spares_only_pins(struct kunit *test)
 
 	/* What was measured up to the recall is kept. */
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, parent->event, SZ_2M);
-	FAKE_EXPECT_SECONDS(m, parent->event, 1);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, FAKE_NOT_COUNTED);
-	FAKE_EXPECT_OCCUPANCY(m, pinned->event, SZ_1M);
-	FAKE_EXPECT_SECONDS(m, pinned->event, 2);
+	FAKE_EXPECT_TOTAL(test, parent->event, SZ_2M);
+	FAKE_EXPECT_SECONDS(test, parent->event, 1);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_OCCUPANCY(test, pinned->event, SZ_1M);
+	FAKE_EXPECT_SECONDS(test, pinned->event, 2);
 
 	m->dry = false;
 	fake_round(m);
 	KUNIT_EXPECT_TRUE(test, parent->monr->kept);
 	fake_run(m, &kid->task, 0, SZ_64M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, SZ_32M);
-	FAKE_EXPECT_OCCUPANCY(m, kid->event, SZ_32M);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, SZ_32M);
+	FAKE_EXPECT_OCCUPANCY(test, kid->event, SZ_32M);
 }
 
 static void limit_sheds_least_needed(struct kunit *test)
@@ -281,12 +346,28 @@ static void limit_sheds_least_needed(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, cqm_set_limit(&m->core, 4 - i), 0);
 		KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 4 - i);
 		KUNIT_EXPECT_EQ(test, m->users[rmids[i]], FAKE_NOBODY);
-		FAKE_EXPECT_OCCUPANCY(m, parent->event, i < 2 ? SZ_2M : FAKE_NOT_COUNTED);
+		FAKE_EXPECT_OCCUPANCY(test, parent->event, i < 2 ? SZ_2M : FAKE_NOT_COUNTED);
 	}
 
 	KUNIT_EXPECT_EQ(test, cqm_set_limit(&m->core, 2), 0);
 	fake_round(m);
 	KUNIT_EXPECT_TRUE(test, cqm_monr_holds(parent->monr, 0) && cqm_monr_holds(kids->monr, 0));
+}
+
+static void kept_parent_is_served_first(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .limit = 3);
+	struct fake_group *parent = fake_watch_new(m, &m->root, 1);
+	struct fake_group *kids = fake_watch_new(m, parent, 4);
+
+	/* It has lost its RMID and is idle, so it is not even in the queue. */
+	cqm_rmid_revoke(&m->core, cqm_rmid(&m->core, 0, parent->monr->slots[0].rmid));
+	cqm_commit(&m->core);
+	fake_round(m);
+
+	fake_run_all(m, kids, 4, SZ_1M);
+	fake_period(m);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, SZ_4M);
 }
 
 static void limit_respects_pins(struct kunit *test)
@@ -301,6 +382,7 @@ static void limit_respects_pins(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 7);
 
 	KUNIT_EXPECT_EQ(test, cqm_set_limit(&m->core, 4), 0);
+	fake_round(m);
 	KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 4);
 }
 
@@ -318,19 +400,19 @@ static void domain_comes_and_goes(struct kunit *test)
 	fake_offline(m, 1);
 	new = fake_watch_new(m, &m->root, 1);
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, old->event, 3 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, old->event, SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, system, SZ_1M);
+	FAKE_EXPECT_TOTAL(test, old->event, 3 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, old->event, SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, system, SZ_1M);
 
 	/* Its counters have restarted, and one has yet to be used again. */
 	fake_online(m, 1);
 	fake_counts(m, old, 1)->fault[CQM_OCCUPANCY] = CQM_UNAVAILABLE;
 	fake_run(m, &new->task, 1, SZ_4M);
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, system, 15 * SZ_1M);
-	FAKE_EXPECT_SECONDS(m, system, 2);
-	FAKE_EXPECT_OCCUPANCY(m, old->event, SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, new->event, SZ_4M);
+	FAKE_EXPECT_TOTAL(test, system, 15 * SZ_1M);
+	FAKE_EXPECT_SECONDS(test, system, 2);
+	FAKE_EXPECT_OCCUPANCY(test, old->event, SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, new->event, SZ_4M);
 }
 
 /* A target could never turn its lines over in a cache that is switched off. */
@@ -343,8 +425,8 @@ static void offline_domain_makes_nobody_wait(struct kunit *test)
 	fake_offline(m, 1);
 	cqm_recall(&m->core);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, group->event, 0);
-	FAKE_EXPECT_SECONDS(m, group->event, 1);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, 0);
+	FAKE_EXPECT_SECONDS(test, group->event, 1);
 }
 
 static struct kunit_case lease_cases[] = {
@@ -353,14 +435,18 @@ static struct kunit_case lease_cases[] = {
 	KUNIT_CASE(dirty_lease_is_exchanged),
 	KUNIT_CASE(rotation_keeps_its_leases),
 	KUNIT_CASE(lease_that_cannot_be_read),
+	KUNIT_CASE(leased_traffic_is_on_record),
 	KUNIT_CASE(pinned_target_never_rotates),
 	KUNIT_CASE(pins_leave_two),
 	KUNIT_CASE(pin_takes_effect_at_once),
 	KUNIT_CASE(pin_comes_before_parents),
 	KUNIT_CASE(pin_follows_the_family),
 	KUNIT_CASE(shared_cell_keeps_its_pin),
+	KUNIT_CASE(pin_completes_a_family),
+	KUNIT_CASE(recall_takes_the_last_rmid),
 	KUNIT_CASE(recall_spares_only_pins),
 	KUNIT_CASE(limit_sheds_least_needed),
+	KUNIT_CASE(kept_parent_is_served_first),
 	KUNIT_CASE(limit_respects_pins),
 	KUNIT_CASE(domain_comes_and_goes),
 	KUNIT_CASE(offline_domain_makes_nobody_wait),

@@ -34,19 +34,19 @@ static void parent_is_sum_of_subtree(struct kunit *test)
 	fake_run(m, &kids[1].task, 1, SZ_4M);
 	fake_period(m);
 
-	FAKE_EXPECT_OCCUPANCY(m, a, SZ_2M);
-	FAKE_EXPECT_OCCUPANCY(m, b, SZ_4M);
-	FAKE_EXPECT_OCCUPANCY(m, top, 7 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, a, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, b, SZ_4M);
+	FAKE_EXPECT_OCCUPANCY(test, top, 7 * SZ_1M);
 	KUNIT_EXPECT_EQ(test, cqm_target_value(tree, top->target, 0, CQM_TOTAL), 3 * SZ_1M);
 	KUNIT_EXPECT_EQ(test, cqm_target_value(tree, top->target, 1, CQM_LOCAL), SZ_2M);
 
 	/* Occupancy is a gauge, and bandwidth a total. */
 	fake_evict(m, 0);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, a, 0);
-	FAKE_EXPECT_OCCUPANCY(m, top, SZ_4M);
-	FAKE_EXPECT_TOTAL(m, top, 7 * SZ_1M);
-	FAKE_EXPECT_SECONDS(m, top, 2);
+	FAKE_EXPECT_OCCUPANCY(test, a, 0);
+	FAKE_EXPECT_OCCUPANCY(test, top, SZ_4M);
+	FAKE_EXPECT_TOTAL(test, top, 7 * SZ_1M);
+	FAKE_EXPECT_SECONDS(test, top, 2);
 }
 
 static void later_cgroups_count(struct kunit *test)
@@ -59,7 +59,7 @@ static void later_cgroups_count(struct kunit *test)
 	fake_run(m, &kid->task, 0, 3 * SZ_1M);
 	fake_run(m, &fake_mkdir(m, kid)->task, 0, 5 * SZ_1M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, event, SZ_8M);
+	FAKE_EXPECT_OCCUPANCY(test, event, SZ_8M);
 }
 
 static void child_comes_and_goes(struct kunit *test)
@@ -72,27 +72,27 @@ static void child_comes_and_goes(struct kunit *test)
 
 	fake_run(m, &kid->task, 0, 6 * SZ_1M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, 6 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, top, 6 * SZ_1M);
 
 	event = fake_watch(m, kid);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, 6 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, event, 0);
+	FAKE_EXPECT_OCCUPANCY(test, top, 6 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, event, 0);
 
 	/* The same data again, which now carries the child's RMID. */
 	fake_evict(m, 0);
 	fake_run(m, &kid->task, 0, 6 * SZ_1M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, 6 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, event, 6 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, top, 6 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, event, 6 * SZ_1M);
 
 	fake_close(m, event);
 	KUNIT_EXPECT_NULL(test, kid->monr);
 	fake_round(m);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, 6 * SZ_1M);
-	FAKE_EXPECT_TOTAL(m, top, 12 * SZ_1M);
-	FAKE_EXPECT_SECONDS(m, top, 5);
+	FAKE_EXPECT_OCCUPANCY(test, top, 6 * SZ_1M);
+	FAKE_EXPECT_TOTAL(test, top, 12 * SZ_1M);
+	FAKE_EXPECT_SECONDS(test, top, 5);
 }
 
 static void insert_and_remove_in_the_middle(struct kunit *test)
@@ -112,16 +112,16 @@ static void insert_and_remove_in_the_middle(struct kunit *test)
 	fake_run(m, &b->task, 0, SZ_1M);
 	fake_run(m, &c->task, 0, SZ_2M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, middle, 3 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, middle, 3 * SZ_1M);
 
 	/* Traffic that is still in the counter is not lost with the target. */
 	fake_run(m, &b->task, 0, SZ_4M);
 	fake_close(m, middle);
 	fake_run(m, &b->task, 0, SZ_8M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, 15 * SZ_1M);
-	FAKE_EXPECT_TOTAL(m, top, 15 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, bottom, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, top, 15 * SZ_1M);
+	FAKE_EXPECT_TOTAL(test, top, 15 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, bottom, SZ_2M);
 
 	fake_close(m, top);
 	KUNIT_EXPECT_EQ(test, rmid_for(m, &b->task), CQM_ROOT_RMID);
@@ -145,26 +145,27 @@ static void borrows_from_nearest_holder(struct kunit *test)
 	events[3] = fake_watch(m, d);
 	fake_period(m);
 	KUNIT_EXPECT_EQ(test, cqm_monr_state(d->monr, 0), CQM_IDLE);
-	FAKE_EXPECT_OCCUPANCY(m, events[3], 0);
+	FAKE_EXPECT_OCCUPANCY(test, events[3], 0);
 
 	KUNIT_EXPECT_EQ(test, rmid_for(m, &d->task), b->monr->slots[0].rmid);
 	fake_run(m, &d->task, 0, SZ_1M);
 	fake_period(m);
 	for (int i = 0; i < ARRAY_SIZE(events); i++) {
-		FAKE_EXPECT_OCCUPANCY(m, events[i], i < 2 ? SZ_1M : FAKE_NOT_COUNTED);
-		FAKE_EXPECT_TOTAL(m, events[i], i < 2 ? SZ_1M : 0);
-		FAKE_EXPECT_SECONDS(m, events[i], i < 2 ? 2 : 1);
+		FAKE_EXPECT_OCCUPANCY(test, events[i], i < 2 ? SZ_1M : FAKE_NOT_COUNTED);
+		FAKE_EXPECT_TOTAL(test, events[i], i < 2 ? SZ_1M : 0);
+		FAKE_EXPECT_SECONDS(test, events[i], i < 2 ? 2 : 1);
 	}
 	KUNIT_EXPECT_EQ(test, cqm_monr_state(d->monr, 0), CQM_WAITING);
 }
 
 static void system_counts_every_rmid(struct kunit *test)
 {
-	struct fake_machine *m = fake_boot(test, .nr_rmids = 2 * CQM_READ_BATCH + 1);
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2,
+					   .nr_rmids = 2 * CQM_READ_BATCH + 1);
 	struct fake_group *groups = fake_mkdirs(m, &m->root, 2);
 	struct fake_event *system;
 
-	fake_run(m, &m->root.task, 0, SZ_8M);
+	fake_run(m, &m->root.task, 1, SZ_8M);
 	system = fake_watch(m, &m->root);
 	KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 0);
 
@@ -173,23 +174,21 @@ static void system_counts_every_rmid(struct kunit *test)
 	fake_run(m, &m->root.task, 0, SZ_1M);
 	fake_run(m, &groups[0].task, 0, SZ_2M);
 	fake_run(m, &groups[1].task, 0, SZ_4M);
+	m->work.readings = 0;
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, system, 7 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, system, 15 * SZ_1M);
-
-	/* This is what resctrl's root group would miss. */
-	KUNIT_EXPECT_EQ(test, m->core.pools[0].leased_bytes[CQM_TOTAL], SZ_2M);
-	KUNIT_EXPECT_EQ(test, m->core.pools[0].leased_bytes[CQM_LOCAL], SZ_1M);
+	KUNIT_EXPECT_EQ(test, m->work.readings, 2 * m->config.nr_rmids);
+	FAKE_EXPECT_TOTAL(test, system, 7 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, system, 15 * SZ_1M);
 
 	fake_close(m, system);
 	m->work.readings = 0;
 	fake_period(m);
-	KUNIT_EXPECT_EQ(test, m->work.readings, 1);
+	KUNIT_EXPECT_EQ(test, m->work.readings, 2);
 }
 
 static void resctrl_group_is_a_gap(struct kunit *test)
 {
-	struct fake_machine *m = fake_boot(test);
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2);
 	struct fake_group *group = fake_mkdir(m, &m->root);
 	struct fake_event *outer = fake_watch(m, group);
 	struct fake_event *inner = fake_follow(m, &group->task);
@@ -207,15 +206,16 @@ static void resctrl_group_is_a_gap(struct kunit *test)
 	group->task.own_rmid = CQM_ROOT_RMID;
 	fake_run(m, &group->task, 0, SZ_1M);
 	fake_period(m);
-	FAKE_EXPECT_SECONDS(m, outer, 0);
-	FAKE_EXPECT_SECONDS(m, inner, 0);
+	FAKE_EXPECT_SECONDS(test, outer, 0);
+	FAKE_EXPECT_SECONDS(test, inner, 0);
 
 	fake_run(m, &group->task, 0, SZ_2M);
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, outer, SZ_2M);
-	FAKE_EXPECT_SECONDS(m, inner, 1);
-	FAKE_EXPECT_OCCUPANCY(m, outer, FAKE_NOT_COUNTED);
-	FAKE_EXPECT_OCCUPANCY(m, inner, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_TOTAL(test, outer, SZ_2M);
+	FAKE_EXPECT_SECONDS(test, inner, 1);
+	FAKE_EXPECT_OCCUPANCY(test, outer, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_OCCUPANCY(test, inner, FAKE_NOT_COUNTED);
+	KUNIT_EXPECT_EQ(test, cqm_monr_state(group->monr, 1), CQM_ACTIVE);
 }
 
 static void family_spans_cgroups(struct kunit *test)
@@ -234,9 +234,9 @@ static void family_spans_cgroups(struct kunit *test)
 	}
 	fake_period(m);
 
-	FAKE_EXPECT_OCCUPANCY(m, command, 5 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, a, SZ_2M);
-	FAKE_EXPECT_OCCUPANCY(m, b, 3 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, command, 5 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, a, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, b, 3 * SZ_1M);
 	KUNIT_EXPECT_EQ(test, command->target->nr_members, 3);
 }
 
@@ -254,16 +254,16 @@ static void families_overlap(struct kunit *test)
 	fake_run(m, make, 0, SZ_2M);
 	fake_run(m, cc, 0, SZ_4M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, outer, 7 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, inner, 6 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, outer, 7 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, inner, 6 * SZ_1M);
 
 	fake_close(m, outer);
 	KUNIT_EXPECT_NULL(test, shell->member.cell);
 	fake_run(m, shell, 0, SZ_8M);
 	fake_run(m, cc, 0, SZ_2M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, inner, SZ_8M);
-	FAKE_EXPECT_SECONDS(m, inner, 2);
+	FAKE_EXPECT_OCCUPANCY(test, inner, SZ_8M);
+	FAKE_EXPECT_SECONDS(test, inner, 2);
 }
 
 static void cgroup_opens_above_a_family(struct kunit *test)
@@ -277,15 +277,15 @@ static void cgroup_opens_above_a_family(struct kunit *test)
 	event = fake_watch(m, group);
 	fake_run(m, &group->task, 0, SZ_2M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, family, 3 * SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, event, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, family, 3 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, event, SZ_2M);
 
 	/* The cell that the task left lasts as long as its lines. */
 	KUNIT_EXPECT_EQ(test, list_count_nodes(&family->target->links), 2);
 	fake_evict(m, 0);
 	fake_round(m);
 	KUNIT_EXPECT_EQ(test, list_count_nodes(&family->target->links), 1);
-	FAKE_EXPECT_TOTAL(m, family, 3 * SZ_1M);
+	FAKE_EXPECT_TOTAL(test, family, 3 * SZ_1M);
 }
 
 static void short_lived_children(struct kunit *test)
@@ -305,7 +305,7 @@ static void short_lived_children(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, event->target->nr_members, 1);
 
 	fake_period(m);
-	FAKE_EXPECT_TOTAL(m, event, 1000 * SZ_1M);
+	FAKE_EXPECT_TOTAL(test, event, 1000 * SZ_1M);
 }
 
 static void count_survives_exit(struct kunit *test)
@@ -316,13 +316,13 @@ static void count_survives_exit(struct kunit *test)
 	fake_run(m, &m->root.task, 0, 688128);
 	fake_exit(m, &m->root.task);
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, event, 688128);
-	FAKE_EXPECT_OCCUPANCY(m, event, 688128);
+	FAKE_EXPECT_TOTAL(test, event, 688128);
+	FAKE_EXPECT_OCCUPANCY(test, event, 688128);
 
 	fake_evict(m, 0);
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, event, 688128);
-	FAKE_EXPECT_OCCUPANCY(m, event, 0);
+	FAKE_EXPECT_TOTAL(test, event, 688128);
+	FAKE_EXPECT_OCCUPANCY(test, event, 0);
 	KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 0);
 }
 
@@ -340,12 +340,12 @@ static void later_threads_count(struct kunit *test)
 	}
 	for (int i = 0; i < 3; i++) {
 		fake_round(m);
-		FAKE_EXPECT_OCCUPANCY(m, event, 8388608);
+		FAKE_EXPECT_OCCUPANCY(test, event, 8388608);
 	}
 
 	fake_exit(m, thread);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, event, 8388608);
+	FAKE_EXPECT_OCCUPANCY(test, event, 8388608);
 }
 
 /* The switch path leaves a note on a monr that is about to be freed. */
@@ -357,6 +357,7 @@ static void note_on_released_monr(struct kunit *test)
 	struct cqm_monr *monr = group->monr;
 
 	fake_close(m, event);
+	KUNIT_ASSERT_TRUE(test, list_is_singular(&m->core.tree.dead));
 	WRITE_ONCE(monr->watched, true);
 	KUNIT_EXPECT_EQ(test, cqm_monr_rmid(&m->core.tree, monr, 0), CQM_ROOT_RMID);
 	KUNIT_EXPECT_FALSE(test, llist_empty(&m->core.tree.marked));
@@ -364,6 +365,29 @@ static void note_on_released_monr(struct kunit *test)
 	fake_period(m);
 	KUNIT_EXPECT_TRUE(test, llist_empty(&m->core.tree.marked));
 	KUNIT_EXPECT_EQ(test, m->core.tree.nr_waiting[0], 0);
+}
+
+/* A walk to the root leaves notes, so a switch that leaves none has not walked. */
+static void one_walk_per_generation(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test);
+	struct cqm_tree *tree = &m->core.tree;
+	struct cqm_monr *monr;
+
+	m->dry = true;
+	monr = fake_watch_new(m, &m->root, 1)->monr;
+	for (int i = 0; i < 4; i++) {
+		bool first = i % 2 == 0;
+
+		if (first)
+			cqm_publish(&m->core);
+		KUNIT_EXPECT_EQ(test, cqm_monr_rmid(tree, monr, 0), CQM_ROOT_RMID);
+		cqm_monr_escape(tree, monr, 0, 1);
+		KUNIT_EXPECT_EQ(test, monr->slots[0].borrowed, first);
+		KUNIT_EXPECT_EQ(test, monr->slots[0].escaped, first);
+		monr->slots[0].borrowed = false;
+		monr->slots[0].escaped = false;
+	}
 }
 
 static void old_note_spares_next_target(struct kunit *test)
@@ -377,12 +401,13 @@ static void old_note_spares_next_target(struct kunit *test)
 	event = fake_watch(m, parent);
 	fake_run(m, &parent->task, 0, SZ_1M);
 	fake_close(m, event);
+	fake_run(m, &parent->task, 0, SZ_1M);
 
 	m->dry = false;
 	event = fake_watch(m, parent);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, event, 0);
-	FAKE_EXPECT_SECONDS(m, event, 1);
+	FAKE_EXPECT_OCCUPANCY(test, event, 0);
+	FAKE_EXPECT_SECONDS(test, event, 1);
 }
 
 static void init_without_memory(struct kunit *test)
@@ -444,9 +469,9 @@ static void failed_open_changes_nothing(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, open_without_memory(m, NULL, &parent->task), 4);
 
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, family, SZ_1M);
-	FAKE_EXPECT_SECONDS(m, family, 1);
+	FAKE_EXPECT_OCCUPANCY(test, top, SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, family, SZ_1M);
+	FAKE_EXPECT_SECONDS(test, family, 1);
 }
 
 static void lost_task_ends_the_count(struct kunit *test)
@@ -468,10 +493,10 @@ static void lost_task_ends_the_count(struct kunit *test)
 		fake_round(m);
 		cqm_target_break(&m->core.tree, family->target);
 	}
-	FAKE_EXPECT_TOTAL(m, family, SZ_1M);
-	FAKE_EXPECT_SECONDS(m, family, 1);
-	FAKE_EXPECT_OCCUPANCY(m, family, FAKE_NOT_COUNTED);
-	FAKE_EXPECT_TOTAL(m, event, SZ_4M);
+	FAKE_EXPECT_TOTAL(test, family, SZ_1M);
+	FAKE_EXPECT_SECONDS(test, family, 1);
+	FAKE_EXPECT_OCCUPANCY(test, family, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_TOTAL(test, event, SZ_4M);
 }
 
 /* A recursive walk would not fit the kernel's stack. */
@@ -482,8 +507,6 @@ static void thousand_levels(struct kunit *test)
 	struct fake_group *groups = fake_mkdirs(m, &m->root, depth);
 	struct fake_group *leaf = &groups[depth - 1];
 	struct fake_event *top, *bottom;
-	struct cqm_monr *parent;
-	u32 rmid;
 
 	for (unsigned int i = 1; i < depth; i++)
 		groups[i].parent = &groups[i - 1];
@@ -493,16 +516,8 @@ static void thousand_levels(struct kunit *test)
 
 	fake_run(m, &leaf->task, 0, SZ_1M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, top, SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, bottom, FAKE_NOT_COUNTED);
-
-	/* Only the first switch in a generation looks at the ancestors. */
-	rmid = rmid_for(m, &leaf->task);
-	parent = leaf->monr->parent;
-	leaf->monr->parent = m->root.monr;
-	KUNIT_EXPECT_EQ(test, rmid_for(m, &leaf->task), rmid);
-	KUNIT_EXPECT_NE(test, rmid, CQM_ROOT_RMID);
-	leaf->monr->parent = parent;
+	FAKE_EXPECT_OCCUPANCY(test, top, SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, bottom, FAKE_NOT_COUNTED);
 
 	/* From the top down, so that the last reference takes the whole chain. */
 	for (unsigned int i = 1; i < depth; i++)
@@ -527,6 +542,7 @@ static struct kunit_case monr_cases[] = {
 	KUNIT_CASE(count_survives_exit),
 	KUNIT_CASE(later_threads_count),
 	KUNIT_CASE(note_on_released_monr),
+	KUNIT_CASE(one_walk_per_generation),
 	KUNIT_CASE(old_note_spares_next_target),
 	KUNIT_CASE(init_without_memory),
 	KUNIT_CASE(failed_open_changes_nothing),

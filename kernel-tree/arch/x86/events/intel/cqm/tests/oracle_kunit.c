@@ -152,12 +152,9 @@ static bool is_family(struct oracle *o, struct subject *s)
 	return s >= &o->subjects[NR_GROUPS];
 }
 
-#define for_each_subject(s, o) \
-	for (struct subject *s = (o)->subjects; s < (o)->subjects + NR_SUBJECTS; s++)
-
 static void excuse_occupancy(struct oracle *o)
 {
-	for_each_subject(s, o)
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++)
 		s->exact_since = 0;
 }
 
@@ -186,7 +183,7 @@ static bool holds_all(struct oracle *o, struct subject *s)
 static void check_bandwidth(struct oracle *o, struct subject *s, u64 length)
 {
 	struct cqm_tree *tree = &o->m->core.tree;
-	u64 ran = fake_running_ns(o->m, s->event) - s->running_ns;
+	u64 ran = fake_running_ns(s->event) - s->running_ns;
 
 	check(o, s, ran == 0 || ran == length, "was measured for part of a period");
 	check(o, s, ran || s->excused || o->faulty, "holds its RMIDs but has a gap");
@@ -264,7 +261,7 @@ static void check_period(struct oracle *o)
 
 	KUNIT_ASSERT_EQ(o->m->test, ++o->period, tree->period);
 	excuse_forced(o);
-	for_each_subject(s, o) {
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++) {
 		if (s->event) {
 			check_bandwidth(o, s, tree->now - o->period_end);
 			check_occupancy(o, s);
@@ -325,7 +322,7 @@ static void check_step(struct oracle *o)
 	excuse_forced(o);
 	o->nr_forced = o->m->core.nr_forced;
 	fake_audit(o->m);
-	for_each_subject(s, o) {
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++) {
 		if (!s->event)
 			continue;
 		check_wait(o, s, check_monrs(o, s));
@@ -344,7 +341,7 @@ static void note_run(struct oracle *o, struct fake_cpu *cpu)
 	if (history->granted && cqm_rmid(&o->m->core, cpu->domain, cpu->rmid)->heir)
 		excuse_occupancy(o);
 
-	for_each_subject(s, o) {
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++) {
 		if (!(cpu->task->label & subject_bit(o, s)))
 			continue;
 
@@ -376,7 +373,7 @@ static void fill(struct oracle *o, struct fake_cpu *cpu, unsigned int lines)
 		return;
 
 	fake_fill(o->m, cpu, lines, local);
-	for_each_subject(s, o) {
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++) {
 		if (cpu->task->label & subject_bit(o, s)) {
 			s->traffic[cpu->domain][CQM_TOTAL] += lines;
 			s->traffic[cpu->domain][CQM_LOCAL] += local;
@@ -483,10 +480,10 @@ static void op_sweep(struct oracle *o)
 	cqm_sweep(&o->m->core);
 	check_period(o);
 
-	for_each_subject(s, o) {
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++) {
 		if (s->event && !is_family(o, s) && (s->event->flags & FAKE_OCCUPANCY) &&
 		    !s->excused && !s->exact_since &&
-		    fake_occupancy(o->m, s->event) != FAKE_NOT_COUNTED)
+		    fake_occupancy(s->event) != FAKE_NOT_COUNTED)
 			s->exact_since = ++o->m->serial;
 	}
 }
@@ -497,6 +494,11 @@ static void op_rotate(struct oracle *o)
 	o->round++;
 }
 
+static void op_read_leased(struct oracle *o)
+{
+	cqm_read_leased(&o->m->core, below(o, o->m->config.nr_domains));
+}
+
 static void op_trim(struct oracle *o)
 {
 	cqm_trim(&o->m->core);
@@ -505,7 +507,7 @@ static void op_trim(struct oracle *o)
 /* A family that changes cells may have to wait, and starts again at the back. */
 static void excuse_families(struct oracle *o, u32 label)
 {
-	for_each_subject(s, o) {
+	for (struct subject *s = o->subjects; s < o->subjects + NR_SUBJECTS; s++) {
 		if (is_family(o, s) && (label & subject_bit(o, s))) {
 			excuse(s);
 			s->deadline = 0;
@@ -705,6 +707,7 @@ static const struct operation {
 	{ op_stream,		60 },
 	{ op_sweep,		40 },
 	{ op_rotate,		80 },
+	{ op_read_leased,	10 },
 	{ op_trim,		5 },
 	{ op_open_or_close,	50 },
 	{ op_pin,		8 },

@@ -16,9 +16,9 @@ static bool holds(const struct fake_group *group)
 	return cqm_monr_holds(group->monr, 0);
 }
 
-static unsigned int seconds(struct fake_machine *m, const struct fake_event *event)
+static unsigned int seconds(const struct fake_event *event)
 {
-	return fake_running_ns(m, event) / NSEC_PER_SEC;
+	return fake_running_ns(event) / NSEC_PER_SEC;
 }
 
 static void twenty_siblings(struct kunit *test)
@@ -31,16 +31,16 @@ static void twenty_siblings(struct kunit *test)
 	for (int round = 0; round < 5; round++) {
 		fake_run_all(m, kids, 20, round ? 0 : SZ_1M);
 		fake_round(m);
-		FAKE_EXPECT_OCCUPANCY(m, parent->event, 20 * SZ_1M);
+		FAKE_EXPECT_OCCUPANCY(test, parent->event, 20 * SZ_1M);
 	}
 	for (int i = 0; i < 20; i++) {
-		u64 occupancy = fake_occupancy(m, kids[i].event);
+		u64 occupancy = fake_occupancy(kids[i].event);
 
-		KUNIT_EXPECT_GE(test, seconds(m, kids[i].event), 1);
+		KUNIT_EXPECT_GE(test, seconds(kids[i].event), 1);
 		KUNIT_EXPECT_TRUE(test, occupancy == SZ_1M || occupancy == FAKE_NOT_COUNTED);
 	}
-	FAKE_EXPECT_TOTAL(m, parent->event, 20 * SZ_1M);
-	FAKE_EXPECT_SECONDS(m, parent->event, 5);
+	FAKE_EXPECT_TOTAL(test, parent->event, 20 * SZ_1M);
+	FAKE_EXPECT_SECONDS(test, parent->event, 5);
 	KUNIT_EXPECT_EQ(test, m->core.nr_forced, 0);
 }
 
@@ -57,12 +57,12 @@ static void expect_equal_shares(struct kunit *test, unsigned int flags, unsigned
 	}
 
 	for (int i = 0; i < 20; i++) {
-		unsigned int turns = seconds(m, groups[i].event);
+		unsigned int turns = seconds(groups[i].event);
 
 		KUNIT_EXPECT_GE(test, turns, share);
 		KUNIT_EXPECT_LE(test, turns, share + 1);
 		/* So perf's scaling comes to the true 100 MiB. */
-		FAKE_EXPECT_TOTAL(m, groups[i].event, turns * SZ_1M);
+		FAKE_EXPECT_TOTAL(test, groups[i].event, turns * SZ_1M);
 	}
 }
 
@@ -90,9 +90,9 @@ static void rotating_targets_get_occupancy(struct kunit *test)
 		fake_period(m);
 
 		for (int i = 0; round >= 10 && i < 5; i++) {
-			if (fake_occupancy(m, groups[i].event) == FAKE_NOT_COUNTED)
+			if (fake_occupancy(groups[i].event) == FAKE_NOT_COUNTED)
 				continue;
-			FAKE_EXPECT_OCCUPANCY(m, groups[i].event, i < 4 ? SZ_1M : 28 * SZ_1M);
+			FAKE_EXPECT_OCCUPANCY(test, groups[i].event, i < 4 ? SZ_1M : 28 * SZ_1M);
 			counted |= BIT(i);
 		}
 		fake_run(m, &m->root.task, 0, FAKE_CACHE_SIZE);
@@ -101,6 +101,68 @@ static void rotating_targets_get_occupancy(struct kunit *test)
 		fake_round(m);
 	}
 	KUNIT_EXPECT_EQ(test, counted, GENMASK(4, 0));
+}
+
+/**
+ * struct rest_case - a round in which some RMIDs may be left to drain
+ * @name:	what it shows
+ * @pinned:	targets
+ * @busy:	holders that have used their RMIDs
+ * @idle:	holders that have not
+ * @draining:	dirty RMIDs with no holder
+ * @free:	clean ones
+ * @waiting:	targets
+ * @resting:	RMIDs that should have no holder after the round
+ */
+struct rest_case {
+	const char	*name;
+	unsigned int	pinned;
+	unsigned int	busy;
+	unsigned int	idle;
+	unsigned int	draining;
+	unsigned int	free;
+	unsigned int	waiting;
+	unsigned int	resting;
+};
+
+static const struct rest_case rest_cases[] = {
+	{ "too few to rest one",	.busy = 2, .waiting = 9 },
+	{ "one in three",		.busy = 3, .waiting = 9, .resting = 1 },
+	{ "one in four",		.busy = 8, .waiting = 9, .resting = 2 },
+	{ "pins do not count",		.pinned = 4, .busy = 4, .waiting = 9, .resting = 1 },
+	{ "no more than are lacking",	.busy = 12, .waiting = 2, .resting = 2 },
+	{ "idle ones will do",		.busy = 8, .idle = 3, .waiting = 3 },
+	{ "spare ones will do",		.busy = 8, .draining = 2, .free = 2, .waiting = 4 },
+	{ "one short",			.busy = 8, .draining = 2, .free = 2, .waiting = 5,
+					.resting = 1 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(rest, rest_cases, name);
+
+/* The round is in domain 1. Domain 0 is idle. */
+static void rmids_rest(struct kunit *test)
+{
+	const struct rest_case *c = test->param_value;
+	unsigned int dirty = c->busy + c->draining, leased = dirty + c->idle + c->free;
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2, .limit = c->pinned + leased);
+	struct fake_group *pinned = fake_mkdirs(m, &m->root, c->pinned ?: 1);
+	struct fake_group *holders, *waiters;
+
+	for (unsigned int i = 0; i < c->pinned; i++)
+		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, fake_try_watch(m, &pinned[i], FAKE_PINNED));
+	holders = fake_watch_new(m, &m->root, leased);
+	waiters = fake_watch_new(m, &m->root, c->waiting);
+	m->dry = true;
+
+	for (unsigned int i = 0; i < dirty; i++)
+		fake_run(m, &holders[i].task, 1, SZ_64K);
+	for (unsigned int i = 0; i < c->waiting; i++)
+		fake_run(m, &waiters[i].task, 1, SZ_64K);
+	for (unsigned int i = 0; i < c->draining + c->free; i++)
+		fake_close(m, holders[c->busy + i].event);
+
+	fake_round(m);
+	KUNIT_EXPECT_EQ(test, list_count_nodes(&m->core.pools[1].draining), c->resting);
 }
 
 static void only_spare_is_dirty(struct kunit *test)
@@ -113,20 +175,20 @@ static void only_spare_is_dirty(struct kunit *test)
 	fake_close(m, old->event);
 	new = fake_watch_new(m, &m->root, 1);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, new->event, 0);
+	FAKE_EXPECT_OCCUPANCY(test, new->event, 0);
 
 	/* It gets the RMID for its bandwidth, whatever that still tags. */
 	for (int round = 0; round < 4; round++) {
 		fake_run(m, &new->task, 0, SZ_1M);
 		fake_round(m);
-		FAKE_EXPECT_OCCUPANCY(m, new->event, FAKE_NOT_COUNTED);
-		FAKE_EXPECT_TOTAL(m, new->event, round * SZ_1M);
+		FAKE_EXPECT_OCCUPANCY(test, new->event, FAKE_NOT_COUNTED);
+		FAKE_EXPECT_TOTAL(test, new->event, round * SZ_1M);
 	}
 
 	/* A line of the old holder's could outlast any amount of traffic. */
 	fake_run(m, &new->task, 0, 4 * FAKE_CACHE_SIZE);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, new->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_OCCUPANCY(test, new->event, FAKE_NOT_COUNTED);
 }
 
 static void count_survives_rotation(struct kunit *test)
@@ -139,7 +201,7 @@ static void count_survives_rotation(struct kunit *test)
 		fake_run_all(m, groups, 2, 0);
 		fake_round(m);
 		KUNIT_EXPECT_EQ(test, holds(&groups[0]), round % 2);
-		FAKE_EXPECT_TOTAL(m, groups[0].event, 688128);
+		FAKE_EXPECT_TOTAL(test, groups[0].event, 688128);
 	}
 }
 
@@ -173,7 +235,7 @@ static void five_states(struct kunit *test)
 
 	/* At its next turn it gets its own lines back, rather than a clean RMID. */
 	fake_round(m);
-	KUNIT_EXPECT_EQ(test, fake_sum(m, group->event, CQM_OCCUPANCY), FAKE_CACHE_SIZE);
+	KUNIT_EXPECT_EQ(test, fake_sum(group->event, CQM_OCCUPANCY), FAKE_CACHE_SIZE);
 	KUNIT_EXPECT_EQ(test, fake_counts(m, group, 0)->units[CQM_OCCUPANCY], m->config.nr_lines);
 }
 
@@ -201,18 +263,18 @@ static void only_traffic_ends_warming(struct kunit *test)
 	fake_run(m, &m->root.task, 0, 2 * FAKE_CACHE_SIZE);
 	fake_run(m, &group->task, 1, 2 * FAKE_CACHE_SIZE);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, group->event, FAKE_NOT_COUNTED);
-	FAKE_EXPECT_SECONDS(m, group->event, 101);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_SECONDS(test, group->event, 101);
 
 	fake_run(m, &group->task, 0, FAKE_CACHE_SIZE);
 	fake_round(m);
 	fake_run(m, &group->task, 0, FAKE_CACHE_SIZE - SZ_4M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, group->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, FAKE_NOT_COUNTED);
 
 	fake_run(m, &group->task, 0, SZ_2M);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, group->event, 2 * FAKE_CACHE_SIZE);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, 2 * FAKE_CACHE_SIZE);
 }
 
 static void local_traffic_ends_warming(struct kunit *test)
@@ -222,7 +284,7 @@ static void local_traffic_ends_warming(struct kunit *test)
 
 	fake_run(m, &group->task, 0, 4 * FAKE_CACHE_SIZE);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, group->event, FAKE_CACHE_SIZE);
+	FAKE_EXPECT_OCCUPANCY(test, group->event, FAKE_CACHE_SIZE);
 }
 
 static void recycled_below_threshold(struct kunit *test)
@@ -245,12 +307,32 @@ static void recycled_below_threshold(struct kunit *test)
 	fake_round(m);
 	fake_round(m);
 	KUNIT_EXPECT_EQ(test, m->work.changes[CQM_RECYCLE], 1);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, SZ_2M - SZ_64K);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, SZ_2M - SZ_64K);
 
 	fake_watch(m, &others[1]);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, others[1].event, SZ_1M - SZ_64K);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, others[1].event, SZ_1M - SZ_64K);
+}
+
+/* Lines below the threshold may be all that a target has. */
+static void losing_residue_is_flagged(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .limit = 1, .threshold = SZ_1M);
+	struct fake_group *groups = fake_watch_new(m, &m->root, 2);
+
+	/* The second inherits a residue, and is idle when the first takes it back. */
+	fake_run(m, &groups[0].task, 0, SZ_512K);
+	fake_close(m, groups[0].event);
+	fake_round(m);
+	fake_period(m);
+	FAKE_EXPECT_OCCUPANCY(test, groups[1].event, SZ_512K);
+
+	fake_watch(m, &groups[0]);
+	fake_run(m, &groups[0].task, 0, SZ_64K);
+	fake_round(m);
+	KUNIT_EXPECT_EQ(test, cqm_monr_state(groups[1].monr, 0), CQM_IDLE);
+	FAKE_EXPECT_OCCUPANCY(test, groups[1].event, FAKE_NOT_COUNTED);
 }
 
 static void empty_rmid_goes_first(struct kunit *test)
@@ -265,8 +347,8 @@ static void empty_rmid_goes_first(struct kunit *test)
 	/* One that is free and empty, and then a new lease. */
 	groups = fake_watch_new(m, &m->root, 2);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, groups[0].event, 0);
-	FAKE_EXPECT_OCCUPANCY(m, groups[1].event, 0);
+	FAKE_EXPECT_OCCUPANCY(test, groups[0].event, 0);
+	FAKE_EXPECT_OCCUPANCY(test, groups[1].event, 0);
 	KUNIT_EXPECT_EQ(test, fake_nr_lent(m), 3);
 }
 
@@ -285,10 +367,10 @@ static void unused_rmids_go_first(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, m->work.changes[CQM_REVOKE], 2);
 	for (int i = 0; i < 6; i++) {
 		KUNIT_EXPECT_EQ(test, holds(&groups[i]), i != 2 && i != 3);
-		FAKE_EXPECT_SECONDS(m, groups[i].event, i < 4 ? 3 : 2);
+		FAKE_EXPECT_SECONDS(test, groups[i].event, i < 4 ? 3 : 2);
 	}
-	FAKE_EXPECT_OCCUPANCY(m, groups[0].event, SZ_1M);
-	FAKE_EXPECT_OCCUPANCY(m, groups[2].event, 0);
+	FAKE_EXPECT_OCCUPANCY(test, groups[0].event, SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, groups[2].event, 0);
 
 	/* Idle monrs get RMIDs back as they come free, and so stay exact. */
 	fake_close(m, groups[4].event);
@@ -296,8 +378,98 @@ static void unused_rmids_go_first(struct kunit *test)
 	fake_round(m);
 	fake_run_all(m, &groups[2], 2, SZ_2M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, groups[2].event, SZ_2M);
-	FAKE_EXPECT_OCCUPANCY(m, groups[3].event, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, groups[2].event, SZ_2M);
+	FAKE_EXPECT_OCCUPANCY(test, groups[3].event, SZ_2M);
+}
+
+static void unused_rmid_beats_draining(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2, .limit = 3);
+	struct fake_group *groups = fake_watch_new(m, &m->root, 6);
+
+	fake_run(m, &groups[0].task, 1, SZ_1M);
+	fake_run(m, &groups[1].task, 1, SZ_1M);
+	fake_run(m, &groups[3].task, 1, SZ_1M);
+	fake_close(m, groups[0].event);
+	fake_round(m);
+
+	fake_run(m, &groups[3].task, 1, 2 * FAKE_CACHE_SIZE);
+	fake_period(m);
+	FAKE_EXPECT_OCCUPANCY(test, groups[3].event, FAKE_CACHE_SIZE);
+}
+
+/* A target that sleeps through its turn leaves the queue, whatever RMID it had. */
+static void sleeper_stops_waiting(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .limit = 1);
+	struct fake_group *groups = fake_watch_new(m, &m->root, 2);
+
+	fake_run_all(m, groups, 2, SZ_1M);
+	for (int round = 0; round < 10; round++) {
+		fake_round(m);
+		fake_run(m, &groups[0].task, 0, SZ_1M);
+	}
+	KUNIT_EXPECT_EQ(test, m->work.changes[CQM_REVOKE], 2);
+	KUNIT_EXPECT_EQ(test, cqm_monr_state(groups[1].monr, 0), CQM_IDLE);
+}
+
+/* The first has the oldest RMID of domain 0 when it comes to need one in domain 1. */
+static void turn_covers_rmids_already_held(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2, .limit = 2);
+	struct fake_group *groups = fake_watch_new(m, &m->root, 6);
+
+	fake_run_all(m, groups, 2, SZ_1M);
+	fake_run(m, &groups[4].task, 1, SZ_1M);
+	fake_round(m);
+	KUNIT_ASSERT_FALSE(test, cqm_monr_holds(groups[0].monr, 1));
+
+	/* In its round, it is passed over even by a waiter that finds nothing else. */
+	fake_run(m, &groups[0].task, 1, SZ_1M);
+	fake_run_all(m, &groups[2], 2, SZ_1M);
+	fake_round(m);
+	KUNIT_EXPECT_TRUE(test, holds(&groups[0]) && cqm_monr_holds(groups[0].monr, 1));
+	KUNIT_EXPECT_TRUE(test, holds(&groups[2]) && !holds(&groups[3]));
+}
+
+static void turn_renews_rmids_already_held(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2, .limit = 2);
+	struct fake_group *groups = fake_watch_new(m, &m->root, 4);
+
+	fake_run(m, &groups[0].task, 1, SZ_1M);
+	fake_run(m, &groups[1].task, 1, SZ_1M);
+	fake_run(m, &groups[2].task, 0, SZ_1M);
+	fake_round(m);
+	fake_run(m, &groups[0].task, 0, SZ_1M);
+	fake_round(m);
+
+	fake_run(m, &groups[3].task, 1, SZ_1M);
+	fake_round(m);
+	KUNIT_EXPECT_TRUE(test, cqm_monr_holds(groups[0].monr, 1));
+	KUNIT_EXPECT_FALSE(test, cqm_monr_holds(groups[1].monr, 1));
+}
+
+/* The head needs domain 1, which only an exact family could give it. */
+static void refusal_protects_nothing(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .nr_domains = 2, .limit = 2);
+	struct fake_group *groups = fake_watch_new(m, &m->root, 2);
+	struct fake_group *parent, *kid;
+
+	fake_run(m, &groups[0].task, 0, SZ_1M);
+	parent = fake_watch_new(m, &m->root, 1);
+	kid = fake_watch_new(m, parent, 1);
+	fake_run(m, &kid->task, 1, SZ_1M);
+	fake_round(m);
+	fake_run(m, &kid->task, 1, SZ_1M);
+
+	fake_run(m, &groups[0].task, 1, SZ_1M);
+	fake_run(m, &groups[1].task, 0, SZ_1M);
+	KUNIT_ASSERT_TRUE(test, holds(&groups[0]));
+	fake_round(m);
+	KUNIT_EXPECT_FALSE(test, cqm_monr_holds(groups[0].monr, 1));
+	KUNIT_EXPECT_TRUE(test, holds(&groups[1]));
 }
 
 static void domains_share_numbers(struct kunit *test)
@@ -312,8 +484,8 @@ static void domains_share_numbers(struct kunit *test)
 	}
 
 	for (int i = 0; i < 8; i++) {
-		FAKE_EXPECT_SECONDS(m, groups[i].event, i < 2 ? 10 : 9);
-		FAKE_EXPECT_TOTAL(m, groups[i].event, (i < 2 ? 10 : 9) * (i + 1) * SZ_64K);
+		FAKE_EXPECT_SECONDS(test, groups[i].event, i < 2 ? 10 : 9);
+		FAKE_EXPECT_TOTAL(test, groups[i].event, (i < 2 ? 10 : 9) * (i + 1) * SZ_64K);
 	}
 }
 
@@ -332,8 +504,8 @@ static void served_in_all_domains_at_once(struct kunit *test)
 	}
 
 	for (int i = 0; i < 3; i++) {
-		FAKE_EXPECT_SECONDS(m, groups[i].event, 10);
-		FAKE_EXPECT_TOTAL(m, groups[i].event, (i ? 10 : 20) * SZ_1M);
+		FAKE_EXPECT_SECONDS(test, groups[i].event, 10);
+		FAKE_EXPECT_TOTAL(test, groups[i].event, (i ? 10 : 20) * SZ_1M);
 	}
 }
 
@@ -364,8 +536,8 @@ static void idle_cells_make_way(struct kunit *test)
 		fake_run(m, tasks[2], 0, SZ_1M);
 		fake_round(m);
 	}
-	FAKE_EXPECT_TOTAL(m, event, SZ_2M);
-	FAKE_EXPECT_SECONDS(m, event, 2);
+	FAKE_EXPECT_TOTAL(test, event, SZ_2M);
+	FAKE_EXPECT_SECONDS(test, event, 2);
 }
 
 static void oversized_target_blocks_nobody(struct kunit *test)
@@ -385,9 +557,9 @@ static void oversized_target_blocks_nobody(struct kunit *test)
 		fake_round(m);
 	}
 
-	FAKE_EXPECT_SECONDS(m, event, 0);
+	FAKE_EXPECT_SECONDS(test, event, 0);
 	for (int i = 0; i < 3; i++)
-		FAKE_EXPECT_SECONDS(m, groups[i].event, 20);
+		FAKE_EXPECT_SECONDS(test, groups[i].event, 20);
 }
 
 static void highest_parents_are_kept(struct kunit *test)
@@ -403,12 +575,12 @@ static void highest_parents_are_kept(struct kunit *test)
 	for (int round = 1; round <= 12; round++) {
 		fake_run_all(m, chain, 5, SZ_128K);
 		fake_round(m);
-		FAKE_EXPECT_OCCUPANCY(m, chain[0].event, 5 * round * SZ_128K);
-		FAKE_EXPECT_OCCUPANCY(m, chain[1].event, 4 * round * SZ_128K);
+		FAKE_EXPECT_OCCUPANCY(test, chain[0].event, 5 * round * SZ_128K);
+		FAKE_EXPECT_OCCUPANCY(test, chain[1].event, 4 * round * SZ_128K);
 	}
 	for (int i = 2; i < 5; i++) {
-		FAKE_EXPECT_OCCUPANCY(m, chain[i].event, FAKE_NOT_COUNTED);
-		KUNIT_EXPECT_GE(test, seconds(m, chain[i].event), 3);
+		FAKE_EXPECT_OCCUPANCY(test, chain[i].event, FAKE_NOT_COUNTED);
+		KUNIT_EXPECT_GE(test, seconds(chain[i].event), 3);
 	}
 
 	/* The next in line takes the place of one that goes. */
@@ -432,7 +604,7 @@ static void new_parent_takes_from_its_child(struct kunit *test)
 	fake_watch(m, parent);
 	fake_run(m, &parent->task, 0, SZ_2M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, 3 * SZ_1M);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, 3 * SZ_1M);
 }
 
 /*
@@ -463,8 +635,8 @@ static void patience_runs_out(struct kunit *test)
 	for (int round = 0; round < CQM_PATIENCE; round++) {
 		fake_round(m);
 		KUNIT_EXPECT_FALSE(test, holds(kids[1]));
-		FAKE_EXPECT_OCCUPANCY(m, parents[0].event, SZ_1M);
-		FAKE_EXPECT_OCCUPANCY(m, parents[1].event, SZ_2M);
+		FAKE_EXPECT_OCCUPANCY(test, parents[0].event, SZ_1M);
+		FAKE_EXPECT_OCCUPANCY(test, parents[1].event, SZ_2M);
 	}
 	KUNIT_EXPECT_EQ(test, m->core.nr_forced, 0);
 
@@ -474,11 +646,11 @@ static void patience_runs_out(struct kunit *test)
 
 	fake_run(m, &kids[1]->task, 0, SZ_4M);
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, kids[1]->event, SZ_4M);
+	FAKE_EXPECT_TOTAL(test, kids[1]->event, SZ_4M);
 	for (int i = 0; i < 2; i++) {
-		FAKE_EXPECT_OCCUPANCY(m, parents[i].event, FAKE_NOT_COUNTED);
-		FAKE_EXPECT_TOTAL(m, parents[i].event, i ? 6 * SZ_1M : SZ_1M);
-		FAKE_EXPECT_SECONDS(m, parents[i].event, CQM_PATIENCE + 2);
+		FAKE_EXPECT_OCCUPANCY(test, parents[i].event, FAKE_NOT_COUNTED);
+		FAKE_EXPECT_TOTAL(test, parents[i].event, i ? 6 * SZ_1M : SZ_1M);
+		FAKE_EXPECT_SECONDS(test, parents[i].event, CQM_PATIENCE + 2);
 	}
 }
 
@@ -500,17 +672,36 @@ static void drained_rmid_changes_family(struct kunit *test)
 	fake_run(m, &kids[1]->task, 0, SZ_4M);
 	fake_period(m);
 	KUNIT_EXPECT_TRUE(test, holds(kids[1]) && holds(late));
-	FAKE_EXPECT_OCCUPANCY(m, parents[0].event, 0);
-	FAKE_EXPECT_OCCUPANCY(m, parents[1].event, SZ_4M);
+	FAKE_EXPECT_OCCUPANCY(test, parents[0].event, 0);
+	FAKE_EXPECT_OCCUPANCY(test, parents[1].event, SZ_4M);
 	KUNIT_EXPECT_EQ(test, m->core.nr_forced, 0);
+}
+
+/* A parent that is already tainted can recover, unless strangers keep coming. */
+static void tainted_parent_is_spared_too(struct kunit *test)
+{
+	struct fake_machine *m = fake_boot(test, .limit = 3);
+	struct fake_group *parent = warming_group(m);
+	struct fake_group *kid = fake_watch_new(m, parent, 1);
+	struct fake_group *others = fake_watch_new(m, &m->root, 2);
+
+	fake_run(m, &kid->task, 0, SZ_1M);
+	fake_run_all(m, others, 2, SZ_1M);
+	fake_round(m);
+	KUNIT_EXPECT_TRUE(test, holds(kid) && holds(&others[1]));
 }
 
 static void unread_occupancy_is_not_protected(struct kunit *test)
 {
 	struct fake_machine *m = fake_boot(test, .limit = 3);
 	struct fake_group *kids[2];
+	struct fake_group *parents = two_families(m, kids, 0);
 
-	two_families(m, kids, 0);
+	cqm_want_occupancy(&m->core, parents->event->target, true);
+	fake_round(m);
+	KUNIT_EXPECT_FALSE(test, holds(kids[1]));
+
+	cqm_want_occupancy(&m->core, parents->event->target, false);
 	fake_round(m);
 	KUNIT_EXPECT_TRUE(test, holds(kids[1]));
 	KUNIT_EXPECT_EQ(test, m->core.nr_forced, 0);
@@ -557,7 +748,7 @@ static struct fake_group *parent_on_dirty_rmid(struct fake_machine *m, struct fa
 	fake_run(m, &m->root.task, 0, FAKE_CACHE_SIZE);
 	fake_run(m, &parent->task, 0, SZ_1M);
 	fake_period(m);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, FAKE_NOT_COUNTED);
+	FAKE_EXPECT_OCCUPANCY(m->test, parent->event, FAKE_NOT_COUNTED);
 	return parent;
 }
 
@@ -570,9 +761,9 @@ static void dirty_rmid_is_exchanged(struct kunit *test)
 	fake_round(m);
 	fake_run(m, &parent->task, 0, 2 * FAKE_CACHE_SIZE);
 	fake_round(m);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, FAKE_CACHE_SIZE);
-	FAKE_EXPECT_TOTAL(m, parent->event, 2 * FAKE_CACHE_SIZE + SZ_1M);
-	FAKE_EXPECT_SECONDS(m, parent->event, 3);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, FAKE_CACHE_SIZE);
+	FAKE_EXPECT_TOTAL(test, parent->event, 2 * FAKE_CACHE_SIZE + SZ_1M);
+	FAKE_EXPECT_SECONDS(test, parent->event, 3);
 }
 
 /* The parent takes the one clean RMID, so the child needs the one that it leaves. */
@@ -630,10 +821,10 @@ static void tasks_run_throughout(struct kunit *test)
 	m->in_read = NULL;
 	m->in_notify = NULL;
 	fake_period(m);
-	KUNIT_EXPECT_GT(test, m->work.changes[CQM_REVOKE], 9);
-	FAKE_EXPECT_TOTAL(m, parent->event, filled);
-	FAKE_EXPECT_OCCUPANCY(m, parent->event, filled);
-	FAKE_EXPECT_SECONDS(m, parent->event, 11);
+	KUNIT_EXPECT_GE(test, m->work.changes[CQM_REVOKE], 10);
+	FAKE_EXPECT_TOTAL(test, parent->event, filled);
+	FAKE_EXPECT_OCCUPANCY(test, parent->event, filled);
+	FAKE_EXPECT_SECONDS(test, parent->event, 11);
 }
 
 static void wake_on_revoke(struct fake_machine *m, enum cqm_change change,
@@ -665,9 +856,9 @@ static void holder_wakes_during_revoke(struct kunit *test)
 
 		fake_run(m, &groups[1].task, 0, 2 * FAKE_CACHE_SIZE);
 		fake_period(m);
-		FAKE_EXPECT_TOTAL(m, groups[1].event, 2 * FAKE_CACHE_SIZE);
-		FAKE_EXPECT_OCCUPANCY(m, groups[0].event, FAKE_NOT_COUNTED);
-		FAKE_EXPECT_OCCUPANCY(m, groups[1].event,
+		FAKE_EXPECT_TOTAL(test, groups[1].event, 2 * FAKE_CACHE_SIZE);
+		FAKE_EXPECT_OCCUPANCY(test, groups[0].event, FAKE_NOT_COUNTED);
+		FAKE_EXPECT_OCCUPANCY(test, groups[1].event,
 				      borrows ? FAKE_CACHE_SIZE : FAKE_NOT_COUNTED);
 		fake_shutdown(test);
 	}
@@ -733,8 +924,9 @@ static void ten_thousand_monrs(struct kunit *test)
 	}
 	fake_run_all(m, groups, nr, 64);
 	fake_round(m);
-	FAKE_EXPECT_TOTAL(m, top->event, nr * 64);
+	FAKE_EXPECT_TOTAL(test, top->event, nr * 64);
 	KUNIT_EXPECT_GE(test, list_count_nodes(&m->core.tree.queue), nr - limit);
+	KUNIT_EXPECT_GE(test, rank_height(&m->core.unkept), ilog2(nr / 2));
 	KUNIT_EXPECT_LE(test, rank_height(&m->core.unkept), 2 * ilog2(nr));
 	count_changed(groups, sums, nr);
 
@@ -772,14 +964,21 @@ static struct kunit_case rotation_cases[] = {
 	KUNIT_CASE(turns_are_fair),
 	KUNIT_CASE(occupancy_rests_a_quarter),
 	KUNIT_CASE(rotating_targets_get_occupancy),
+	KUNIT_CASE_PARAM(rmids_rest, rest_gen_params),
 	KUNIT_CASE(only_spare_is_dirty),
 	KUNIT_CASE(count_survives_rotation),
 	KUNIT_CASE(five_states),
 	KUNIT_CASE(only_traffic_ends_warming),
 	KUNIT_CASE(local_traffic_ends_warming),
 	KUNIT_CASE(recycled_below_threshold),
+	KUNIT_CASE(losing_residue_is_flagged),
 	KUNIT_CASE(empty_rmid_goes_first),
 	KUNIT_CASE(unused_rmids_go_first),
+	KUNIT_CASE(unused_rmid_beats_draining),
+	KUNIT_CASE(sleeper_stops_waiting),
+	KUNIT_CASE(turn_covers_rmids_already_held),
+	KUNIT_CASE(turn_renews_rmids_already_held),
+	KUNIT_CASE(refusal_protects_nothing),
 	KUNIT_CASE(domains_share_numbers),
 	KUNIT_CASE(served_in_all_domains_at_once),
 	KUNIT_CASE(idle_cells_make_way),
@@ -788,6 +987,7 @@ static struct kunit_case rotation_cases[] = {
 	KUNIT_CASE(new_parent_takes_from_its_child),
 	KUNIT_CASE(patience_runs_out),
 	KUNIT_CASE(drained_rmid_changes_family),
+	KUNIT_CASE(tainted_parent_is_spared_too),
 	KUNIT_CASE(unread_occupancy_is_not_protected),
 	KUNIT_CASE(waiting_is_bounded),
 	KUNIT_CASE(dirty_rmid_is_exchanged),
