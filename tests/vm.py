@@ -23,6 +23,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 TESTS = Path(__file__).resolve().parent
 PROJECT = TESTS.parent
@@ -191,7 +192,7 @@ class Guest:
             self.close()
             raise
 
-    def __enter__(self) -> Guest:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -201,8 +202,9 @@ class Guest:
         """Switch the machine off and remove its files."""
         self._qemu.kill()
         self._qemu.wait()
-        for stream in self._shell, self._qmp_replies, self._qmp:
-            stream.close()
+        self._shell.close()
+        self._qmp_replies.close()
+        self._qmp.close()
         shutil.rmtree(self._folder)
 
     @property

@@ -15,6 +15,7 @@ MEMORY_MIB = 1024
 PLUGIN = Path(__file__).parent / "plugin"
 
 # The model answers CPUID leaves that QEMU's CPUs would otherwise be too old to be asked for.
+# Leaf 31 must not be the last: unknown leaves repeat the last, and QEMU aborts on its subleaves.
 INTEL = "Nehalem,level=32,family=6"
 ICELAKE = f"{INTEL},model=106"
 BROADWELL = f"{INTEL},model=79"

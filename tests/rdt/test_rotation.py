@@ -182,6 +182,8 @@ def test_parents_that_outnumber_the_rmids_are_flagged(machine):
 @slow
 @pytest.mark.parametrize("why", ["pinned", "no-times", "mixed-group"])
 def test_pins_keep_their_rmids_and_leave_two(machine, why):
+    siblings = []
+
     def pin(target):
         if why == "pinned":
             return machine.open(TOTAL, target, Flag.PINNED, cpus=[0])
@@ -189,7 +191,7 @@ def test_pins_keep_their_rmids_and_leave_two(machine, why):
             return machine.open(TOTAL, target, read_format=Format.NO_TIMES, cpus=[0])
         options = {"read_format": Format.TIMES | Format.GROUP, "cpus": [0]}
         leader = machine.open(TOTAL, target, **options)
-        machine.open(OCCUPANCY, target, leader=leader, **options)
+        siblings.append(machine.open(OCCUPANCY, target, leader=leader, **options))
         return leader
 
     rivals = start_rivals(machine, 6)
@@ -209,7 +211,8 @@ def test_pins_keep_their_rmids_and_leave_two(machine, why):
         assert value == 5 * MIB and len(set(times)) <= 1
     assert all((end - start).running for start, end in zip(before, read_all(rivals)))
 
-    events[1].close()
+    for event in events[1], *siblings[1:2]:
+        event.close()
     machine.sleep(LIMBO_MS)
     pin(cgroups[2])
 

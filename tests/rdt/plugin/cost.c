@@ -49,7 +49,7 @@ void cost_instrument(struct qemu_plugin_tb *tb, qemu_plugin_vcpu_udata_cb_t watc
 	qemu_plugin_register_vcpu_tb_exec_cond_cb(tb, watcher, QEMU_PLUGIN_CB_R_REGS,
 						  QEMU_PLUGIN_COND_NE, watching, 0, block);
 
-	/* One by one, because stepping over a modelled instruction leaves the block early. */
+	/* One by one, because a fault or an access to a device leaves the block early. */
 	for (size_t i = 0; in_kernel && i < block->length; i++) {
 		struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
 

@@ -6,12 +6,12 @@
 #include "model.h"
 
 #define RESET_VECTOR	0xfffffff0
-#define REAL_MODE_END	0x100000
 #define STATIC_START	0x400000	/* where a static program is linked */
 #define STATIC_END	0x1000000
 #define APIC_ID_ADDRESS	0xfee00020
 #define APIC_ID_BYTE	3
 #define PAGE_BYTES	4096
+#define QUESTION_BYTES	2		/* the length of CPUID, and of RDMSR */
 #define EFLAGS_IF	0x200
 #define MAX_INSN_BYTES	15
 
@@ -19,14 +19,12 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
 struct params params = { .snc = 1 };
 
-/* One lock for the whole model. It is dropped before qemu_plugin_set_pc(), which never returns. */
+/* One lock for the whole model. */
 static GMutex lock;
 
-enum reg { RAX, RBX, RCX, RDX, RSI, RDI, RIP, EFLAGS, NR_REGS };
+enum reg { RAX, RBX, RCX, RDX, RSI, RDI, EFLAGS, NR_REGS };
 
-static const char *const reg_names[NR_REGS] = {
-	"rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rip", "eflags"
-};
+static const char *const reg_names[] = { "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "eflags" };
 
 /* The same handles serve every CPU: they reach the one that is running. */
 static struct qemu_plugin_register *handles[NR_REGS];
@@ -82,44 +80,68 @@ static void leave(void)
 }
 
 /*
- * QEMU reuses a block wherever its page is mapped, so only the offset of @next in its page can
- * be trusted. RIP may lag, but not past the start of the block.
+ * CPUID and RDMSR run as QEMU has them, and their results are replaced before the next
+ * instruction. Stepping over them with qemu_plugin_set_pc() would lose the lazily kept flags.
+ * If one ends its block, an interrupt may come first, and then that replaces them.
  */
-static void step_over(void *next)
-{
-	uint64_t rip = get_reg(RIP);
+static struct answer {
+	struct cpuid_regs regs;
+	bool due;
+	bool cpuid;
+} answers[MAX_CPUS];
 
-	qemu_plugin_set_pc(rip + ((uintptr_t)next - rip) % PAGE_BYTES);
+static void promise(unsigned int cpu, struct cpuid_regs regs, bool cpuid)
+{
+	answers[cpu] = (struct answer){ .regs = regs, .due = true, .cpuid = cpuid };
 }
 
-static void on_cpuid(unsigned int translator, void *next)
+static void deliver(unsigned int cpu)
+{
+	struct answer *answer = &answers[cpu];
+
+	if (answer->due) {
+		set_reg(RAX, answer->regs.eax);
+		set_reg(RDX, answer->regs.edx);
+		if (answer->cpuid) {
+			set_reg(RBX, answer->regs.ebx);
+			set_reg(RCX, answer->regs.ecx);
+		}
+		answer->due = false;
+	}
+}
+
+static void on_answer_due(unsigned int translator, void *unused)
+{
+	deliver(enter());
+	leave();
+}
+
+static void on_cpuid(unsigned int translator, void *unused)
 {
 	struct cpuid_regs regs;
 
 	if (!cpuid_answer(get_reg(RAX), get_reg(RCX), &regs))
 		return;
-	set_reg(RAX, regs.eax);
-	set_reg(RBX, regs.ebx);
-	set_reg(RCX, regs.ecx);
-	set_reg(RDX, regs.edx);
-	step_over(next);
+	promise(enter(), regs, true);
+	leave();
 }
 
-static void on_rdmsr(unsigned int translator, void *next)
+static void on_rdmsr(unsigned int translator, void *unused)
 {
 	uint32_t msr = get_reg(RCX);
+	unsigned int cpu;
 	uint64_t value;
 
 	if (!msr_is_modelled(msr))
 		return;
-	value = msr_read(enter(), msr);
+	cpu = enter();
+	value = msr_read(cpu, msr);
+	promise(cpu, (struct cpuid_regs){ .eax = value, .edx = value >> 32 }, false);
 	leave();
-	set_reg(RAX, (uint32_t)value);
-	set_reg(RDX, value >> 32);
-	step_over(next);
 }
 
-static void on_wrmsr(unsigned int translator, void *next)
+/* QEMU ignores a write to a register that it does not know. */
+static void on_wrmsr(unsigned int translator, void *unused)
 {
 	uint32_t msr = get_reg(RCX);
 	uint64_t value;
@@ -129,7 +151,6 @@ static void on_wrmsr(unsigned int translator, void *next)
 	value = get_reg(RDX) << 32 | (uint32_t)get_reg(RAX);
 	msr_write(enter(), msr, value);
 	leave();
-	step_over(next);
 }
 
 static int64_t run_op(unsigned int cpu, enum marker_op op, const int64_t arg[MARKER_ARGS])
@@ -172,7 +193,7 @@ static int64_t run_op(unsigned int cpu, enum marker_op op, const int64_t arg[MAR
 	return BAD_REQUEST;
 }
 
-static void on_marker(unsigned int translator, void *next)
+static void on_marker(unsigned int translator, void *unused)
 {
 	int64_t args[MARKER_ARGS] = { get_reg(RDI), get_reg(RSI), get_reg(RDX), get_reg(RCX) };
 	enum marker_op op = get_reg(RAX);
@@ -206,10 +227,14 @@ static void on_reset(unsigned int translator, void *unused)
 	leave();
 }
 
+/* Also for exceptions. Here QEMU does pass the running CPU. */
 static void on_interrupt(unsigned int cpu, enum qemu_plugin_discon_type type, uint64_t from,
 			 uint64_t to, void *unused)
 {
-	cost_interrupt(enter(), to);
+	g_mutex_lock(&lock);
+	deliver(cpu);
+	if (type == QEMU_PLUGIN_DISCON_INTERRUPT)
+		cost_interrupt(cpu, to);
 	leave();
 }
 
@@ -236,17 +261,45 @@ static const struct pattern {
 	PATTERN(on_marker, MARKER_BYTES),
 };
 
-static void instrument(struct qemu_plugin_insn *insn)
+static qemu_plugin_vcpu_udata_cb_t match(const uint8_t *bytes, size_t size)
+{
+	for (const struct pattern *p = patterns; p < patterns + G_N_ELEMENTS(patterns); p++) {
+		if (size == p->size && !memcmp(bytes, p->bytes, size))
+			return p->callback;
+	}
+	return NULL;
+}
+
+static bool asks(qemu_plugin_vcpu_udata_cb_t callback)
+{
+	return callback == on_cpuid || callback == on_rdmsr;
+}
+
+static void hook(struct qemu_plugin_insn *insn, qemu_plugin_vcpu_udata_cb_t callback)
+{
+	qemu_plugin_register_vcpu_insn_exec_cb(insn, callback, QEMU_PLUGIN_CB_RW_REGS, NULL);
+}
+
+/* Returns whether the instruction may leave an answer due. */
+static bool instrument(struct qemu_plugin_insn *insn)
 {
 	uint8_t bytes[MAX_INSN_BYTES];
 	size_t size = qemu_plugin_insn_data(insn, bytes, sizeof(bytes));
-	void *next = (void *)(uintptr_t)(qemu_plugin_insn_vaddr(insn) + size);
+	qemu_plugin_vcpu_udata_cb_t callback = match(bytes, size);
 
-	for (const struct pattern *p = patterns; p < patterns + G_N_ELEMENTS(patterns); p++) {
-		if (size == p->size && !memcmp(bytes, p->bytes, size))
-			qemu_plugin_register_vcpu_insn_exec_cb(insn, p->callback,
-							       QEMU_PLUGIN_CB_RW_REGS_PC, next);
-	}
+	if (callback)
+		hook(insn, callback);
+	return asks(callback);
+}
+
+/* Whether the previous block may have ended with CPUID or RDMSR. */
+static bool follows_question(struct qemu_plugin_insn *insn)
+{
+	const uint8_t *code = qemu_plugin_insn_haddr(insn);
+
+	if (!code || qemu_plugin_insn_vaddr(insn) % PAGE_BYTES < QUESTION_BYTES)
+		return true;
+	return asks(match(code - QUESTION_BYTES, QUESTION_BYTES));
 }
 
 static void instrument_loads(struct qemu_plugin_insn *insn)
@@ -265,21 +318,23 @@ static void on_translation(struct qemu_plugin_tb *tb, void *unused)
 {
 	uint64_t address = qemu_plugin_tb_vaddr(tb);
 	bool static_program = address >= STATIC_START && address < STATIC_END;
+	bool answer_may_be_due = follows_question(qemu_plugin_tb_get_insn(tb, 0));
 
 	if (address == RESET_VECTOR)
 		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_reset, QEMU_PLUGIN_CB_NO_REGS, NULL);
-	/* qemu_plugin_set_pc() takes no account of a segment's base. */
-	if (address < REAL_MODE_END)
-		return;
 	if (params.costs) {
 		g_mutex_lock(&lock);
 		cost_instrument(tb, on_watched_block);
 		g_mutex_unlock(&lock);
 	}
 	for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
-		instrument(qemu_plugin_tb_get_insn(tb, i));
+		struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
+
+		if (answer_may_be_due)
+			hook(insn, on_answer_due);
+		answer_may_be_due = instrument(insn);
 		if (params.loads && static_program)
-			instrument_loads(qemu_plugin_tb_get_insn(tb, i));
+			instrument_loads(insn);
 	}
 }
 
@@ -372,8 +427,6 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id, const qemu_info_
 	cost_init();
 	qemu_plugin_register_vcpu_init_cb(id, on_new_cpu, NULL);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation, NULL);
-	if (params.costs)
-		qemu_plugin_register_vcpu_discon_cb(id, QEMU_PLUGIN_DISCON_INTERRUPT, on_interrupt,
-						    NULL);
+	qemu_plugin_register_vcpu_discon_cb(id, QEMU_PLUGIN_DISCON_ALL, on_interrupt, NULL);
 	return 0;
 }
