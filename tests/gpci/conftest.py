@@ -29,9 +29,11 @@ def running(config):
 
 
 def lend(partition):
-    """Whatever the test does, the kernel must not complain."""
+    """Whatever the test does, the kernel must not complain. Between tests it takes no CPU."""
     partition.firmware = Firmware()
+    partition.guest.qmp("cont")
     yield partition
+    partition.guest.qmp("stop")
     partition.guest.check_log()
 
 

@@ -15,11 +15,11 @@ from .hypervisor import DISPATCH_TIMEBASE, H_HARDWARE, H_PARAMETER, Firmware, Re
 from .partition import PMU, boot, config1
 from .tables import TABLES, text
 
-SECONDS = int(os.environ.get("STRESS_SECONDS", 30))
+SECONDS = int(os.environ.get("STRESS_SECONDS", 60))
 SEED = int(os.environ.get("STRESS_SEED", 1))
 CPUS = 4
 RECORDS = 20
-FAILURE_RATE = 0.02
+FAILURE_RATE = 0.05
 
 
 def misbehave(firmware):
@@ -52,10 +52,10 @@ def test_tables_against_counters():
 
     workers = [dict(word.split("=") for word in line.split()) for line in output.splitlines()]
     total = {name: sum(int(worker[name]) for worker in workers) for name in workers[0]}
-    largest = max(int(worker["largest"]) for worker in workers)
+    total["largest"] = max(int(worker["largest"]) for worker in workers)
     print(f"seed {SEED}, {SECONDS} s, {firmware.calls.total()} hypercalls:", total)
 
     assert len(workers) == 2 * CPUS + 1
     assert total["wrong"] == total["backwards"] == 0
-    assert 0 < largest <= firmware.counter - start
+    assert 0 < total["largest"] <= firmware.counter - start
     assert all(total[name] for name in ("tables", "refused", "counts", "unplugged"))
