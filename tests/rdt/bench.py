@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 import vm
 from rdt.actor import EVENTS, TOTAL, Actor, Attr, Flag, Verb, each, model
 from rdt.hardware import ANY, MIB, Hardware, Op
-from rdt.machine import (CGROUPS, DEFAULT_PERIOD_MS, PMU, RESCTRL, RESCTRL_FILES, STALE_MS, Machine,
-                         series_kernel)
+from rdt.machine import (CGROUPS, DEFAULT_PERIOD_MS, LIMBO_MS, PMU, RESCTRL, RESCTRL_FILES,
+                         STALE_MS, Machine, series_kernel)
 from rdt.meter import Bill, Meter
 
 HARDWARE = Hardware(rmids=256, costs=True)
@@ -18,16 +18,19 @@ HARDWARE = Hardware(rmids=256, costs=True)
 ISOLATED_CPU = 2
 PACKAGE_CPUS = (0, 3)
 SWITCH_CPU = 1
+# Fast enough that a window of switches fits between two timer ticks.
+INSN_NS = 4
 
 SOFTWARE, TASK_CLOCK = 1, 1
 REPEATS = 7
 YIELDS = 200
 FOREVER = -1
 GROUPS = 100
+SPARE_FDS = 8
 SCALES = (100, 1000, 10_000)
 CHILDREN = 50
 PERIODS = 10
-IDLE_MS = 60_000
+IDLE_MS = 10_000
 # Lets deferred work and RCU callbacks run, so that they are charged to what caused them.
 DRAIN: Verb = ("sleep", 100)
 
@@ -41,7 +44,7 @@ class Bench(Machine):
     """A machine with a meter, and the scenes that are measured on it."""
 
     def __init__(self, image: Path, profile: bool) -> None:
-        super().__init__(image, HARDWARE, append=f"isolcpus={ISOLATED_CPU}", insn_ns=1)
+        super().__init__(image, HARDWARE, append=f"isolcpus={ISOLATED_CPU}", insn_ns=INSN_NS)
         self.meter = Meter(image, profile)
 
     def crowd(self, numbers: range, attr: Attr | None = None) -> None:
@@ -50,6 +53,12 @@ class Bench(Machine):
         self.on_reset(f"actor each {numbers.start} {numbers.stop} rmdir,{CGROUPS}/c%")
         if attr:
             self.collector.do(each(numbers, "open", attr, CGROUPS / "c%", 0, ANY))
+
+    def open_many(self, opening: Sequence[Verb]) -> range:
+        """Run verbs that each open a descriptor for every group, and return the descriptors."""
+        plug_holes = each(range(SPARE_FDS), "file", "/dev/null")
+        end = self.collector.do(plug_holes, *opening)[-1][-1] + 1
+        return range(end - len(opening) * GROUPS, end)
 
     def attr(self, config: int = TOTAL) -> Attr:
         return Attr(self.pmu_type, config)
@@ -96,12 +105,12 @@ class Bench(Machine):
         return min(bills[1::2]), self.meter.irqs_off(self.collector, [*pause, *verbs])
 
     def wakeups(self, cpu: int = ANY) -> int:
-        self.sleep(IDLE_MS)
+        self.sleep(LIMBO_MS)
         [bill] = self.meter.bills("idling", self.root, [[("sleep", IDLE_MS)]], cpu)
         return bill.interrupts
 
     def memory(self) -> int:
-        self.sleep(IDLE_MS)
+        self.sleep(LIMBO_MS)
         kib = self.run("awk '/^(Slab|Percpu|VmallocUsed):/ { n += $2 } END { print n }' "
                        "/proc/meminfo")
         return int(kib) << 10
@@ -134,8 +143,7 @@ def measure_stock(bench: Bench) -> Stock:
     bench.visit(groups, "tasks")
     opening = [each(range(GROUPS), "file", groups / f"c%/mon_data/mon_L3_0{domain}" / name)
                for domain in range(2) for name in RESCTRL_FILES.values()]
-    end = bench.collector.do(*opening)[-1][-1] + 1
-    fds = range(end - len(opening) * GROUPS, end)
+    fds = bench.open_many(opening)
     held, irqs_off = bench.sweep("reading resctrl", [each(fds, "reread", "%")])
     by_name, _ = bench.sweep("reading resctrl by name",
                              [each(fds, "close", "%"), *opening, each(fds, "reread", "%")])
@@ -183,8 +191,7 @@ def report_reads(bench: Bench, stock: Stock) -> None:
     bench.crowd(range(GROUPS))
     opening = [each(range(GROUPS), "open", bench.attr(event), CGROUPS / "c%", cpu, ANY)
                for cpu in PACKAGE_CPUS for event in EVENTS]
-    end = bench.collector.do(*opening)[-1][-1] + 1
-    fds = range(end - len(opening) * GROUPS, end)
+    fds = bench.open_many(opening)
     bench.visit(CGROUPS, "cgroup.procs")
     bill, irqs_off = bench.sweep("reading intel_cqm", [each(fds, "reread", "%")])
 
@@ -198,7 +205,7 @@ def report_reads(bench: Bench, stock: Stock) -> None:
         2 * bill.instructions <= stock.read_by_name.instructions)
     row("Longest stretch with interrupts off, in that read", f"{irqs_off:,}",
         f"resctrl {stock.irqs_off:,}")
-    row("Interrupts in an idle minute, those events open", f"{bench.wakeups()}")
+    row("Interrupts in 10 idle seconds, those events open", f"{bench.wakeups()}")
     isolated = bench.wakeups(ISOLATED_CPU)
     row("Of those, on an isolated CPU", f"{isolated}", "", "none", isolated == 0)
     bench.reset()
@@ -276,7 +283,7 @@ def main() -> None:
         print("| work | modelled kernel instructions | beside | target |")
         print("| --- | --- | --- | --- |")
         wakeups = bench.wakeups()
-        row("Interrupts in an idle minute, no event open", f"{wakeups}", f"stock {stock.wakeups}")
+        row("Interrupts in 10 idle seconds, no event open", f"{wakeups}", f"stock {stock.wakeups}")
         report_switches(bench, stock)
         report_reads(bench, stock)
         report_forks(bench)

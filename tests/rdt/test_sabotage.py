@@ -43,8 +43,7 @@ class Sabotage:
 
 SABOTAGES = {
     "wrong-rmid": Sabotage(
-        "cpu.c", "resctrl_arch_rmid_read_raw(rmid, cqm_resctrl_event(event), raw)",
-        "resctrl_arch_rmid_read_raw(rmid ^ 1, cqm_resctrl_event(event), raw)",
+        "cpu.c", "reading->rmid", "reading->rmid ^ 1",
         test_targets.test_a_family_that_spans_two_monitored_cgroups),
     "lost-wrap": Sabotage(
         "counter.c", "perf_counter_delta(prev, raw, width)", "raw < prev ? 0 : raw - prev",

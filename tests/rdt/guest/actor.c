@@ -288,14 +288,30 @@ static const struct verb {
 	int nr_args;
 	long (*run)(struct actor *self, char **arg);
 } verbs[] = {
-	{ "serve", 1, do_serve },	{ "fork", 1, do_fork },		{ "thread", 1, do_thread },
-	{ "exec", 1, do_exec },		{ "exit", 0, do_exit },		{ "kill", 2, do_kill },
-	{ "brood", 3, do_brood },	{ "model", 5, do_model },	{ "pace", 6, do_pace },
-	{ "spin", 1, do_spin },		{ "sleep", 1, do_sleep },	{ "pin", 1, do_pin },
-	{ "setuid", 1, do_setuid },	{ "write", 2, do_write },	{ "mkdir", 1, do_mkdir },
-	{ "rmdir", 1, do_rmdir },	{ "open", 4, do_open },		{ "read", 1, do_read },
-	{ "ioctl", 3, do_ioctl },	{ "close", 1, do_close },	{ "yield", 1, do_yield },
-	{ "file", 1, do_file },		{ "reread", 1, do_reread },	{ "each", 3, do_each },
+	{ "serve", 1, do_serve },
+	{ "fork", 1, do_fork },
+	{ "thread", 1, do_thread },
+	{ "exec", 1, do_exec },
+	{ "exit", 0, do_exit },
+	{ "kill", 2, do_kill },
+	{ "brood", 3, do_brood },
+	{ "model", 5, do_model },
+	{ "pace", 6, do_pace },
+	{ "spin", 1, do_spin },
+	{ "sleep", 1, do_sleep },
+	{ "pin", 1, do_pin },
+	{ "setuid", 1, do_setuid },
+	{ "write", 2, do_write },
+	{ "mkdir", 1, do_mkdir },
+	{ "rmdir", 1, do_rmdir },
+	{ "open", 4, do_open },
+	{ "read", 1, do_read },
+	{ "ioctl", 3, do_ioctl },
+	{ "close", 1, do_close },
+	{ "yield", 1, do_yield },
+	{ "file", 1, do_file },
+	{ "reread", 1, do_reread },
+	{ "each", 3, do_each },
 };
 
 static int split(char *text, const char *separator, char *words[MAX_WORDS])

@@ -159,10 +159,10 @@ uint64_t msr_read(unsigned int cpu, uint32_t msr)
 {
 	switch (msr) {
 	case MSR_QM_EVTSEL:
-		cost_add(COST_COUNTER_MSRS, cpu);
+		cost_add(COST_COUNTER_MSRS);
 		return evtsel[cpu];
 	case MSR_QM_CTR:
-		cost_add(COST_COUNTER_MSRS, cpu);
+		cost_add(COST_COUNTER_MSRS);
 		return read_counter(cpu);
 	case MSR_PQR_ASSOC:
 		return assoc[cpu];
@@ -180,7 +180,7 @@ void msr_write(unsigned int cpu, uint32_t msr, uint64_t value)
 
 	switch (msr) {
 	case MSR_QM_EVTSEL:
-		cost_add(COST_COUNTER_MSRS, cpu);
+		cost_add(COST_COUNTER_MSRS);
 		evtsel[cpu] = value;
 		break;
 	case MSR_QM_CTR:
@@ -188,7 +188,7 @@ void msr_write(unsigned int cpu, uint32_t msr, uint64_t value)
 	case MSR_PQR_ASSOC:
 		if (rmid >= logical_rmids())
 			g_error("CPU %u loaded RMID %u, which does not exist", cpu, rmid);
-		cost_add(COST_ASSOC_WRITES, cpu);
+		cost_add(COST_ASSOC_WRITES);
 		assoc[cpu] = value;
 		carried_counter(cpu)->used = true;
 		break;

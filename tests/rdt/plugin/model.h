@@ -89,11 +89,14 @@ void cache_traffic(unsigned int cpu, enum marker_op op, uint32_t workload, uint6
 void cache_load(unsigned int cpu, uint64_t physical);
 struct usage cache_truth(uint32_t workload, int64_t domain);
 
+struct block;
+
 void cost_init(void);
-void cost_instrument(struct qemu_plugin_tb *tb, qemu_plugin_vcpu_udata_cb_t watcher);
-void cost_add(enum cost cost, unsigned int cpu);
+struct block *cost_new_block(uint64_t address, uint64_t length);
+bool cost_run_block(const struct block *block);
+void cost_add(enum cost cost);
 void cost_interrupt(unsigned int cpu, uint64_t handler);
-void cost_block(unsigned int cpu, void *block, bool irqs_off);
+void cost_watch_block(unsigned int cpu, struct block *block, bool irqs_off);
 void cost_watch(bool on);
 uint64_t cost_read(enum cost cost);
 uint64_t cost_interrupts(int64_t handler, int64_t cpu);

@@ -238,11 +238,15 @@ static void on_interrupt(unsigned int cpu, enum qemu_plugin_discon_type type, ui
 	leave();
 }
 
-static void on_watched_block(unsigned int translator, void *block)
+/* It tests for itself, because guests crashed under QEMU 11's conditional callbacks. */
+static void on_block(unsigned int translator, void *block)
 {
-	bool irqs_off = !(get_reg(EFLAGS) & EFLAGS_IF);
+	bool irqs_off;
 
-	cost_block(enter(), block, irqs_off);
+	if (!cost_run_block(block))
+		return;
+	irqs_off = !(get_reg(EFLAGS) & EFLAGS_IF);
+	cost_watch_block(enter(), block, irqs_off);
 	leave();
 }
 
@@ -323,9 +327,12 @@ static void on_translation(struct qemu_plugin_tb *tb, void *unused)
 	if (address == RESET_VECTOR)
 		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_reset, QEMU_PLUGIN_CB_NO_REGS, NULL);
 	if (params.costs) {
+		struct block *block;
+
 		g_mutex_lock(&lock);
-		cost_instrument(tb, on_watched_block);
+		block = cost_new_block(address, qemu_plugin_tb_n_insns(tb));
 		g_mutex_unlock(&lock);
+		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_PLUGIN_CB_R_REGS, block);
 	}
 	for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
 		struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
