@@ -52,6 +52,17 @@ def test_checkpatch(series):
     assert not complaints, complaints
 
 
+def test_checkpatch_on_the_models(series):
+    """They are user programs: <stdint.h> has their types, and GLib's names are not ours."""
+    sources = sorted(PROJECT.glob("tests/**/*.[ch]"))
+    assert sources
+    result = subprocess.run(
+        ["scripts/checkpatch.pl", "--strict", "--no-tree", "--quiet", "--terse", "--no-summary",
+         "--ignore=PREFER_KERNEL_TYPES,CAMELCASE", "--file", *sources],
+        cwd=series, text=True, capture_output=True, check=False)
+    assert (result.stdout + result.stderr, result.returncode) == ("", 0)
+
+
 def test_each_patch_says_how_it_was_made_and_has_no_persons_tag(series):
     commits = git(series, "rev-list", "base..", "--", ".").split()
     assert len(commits) == len(MAIN + EXTRA)

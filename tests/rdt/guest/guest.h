@@ -36,7 +36,7 @@ static inline long model(enum marker_op op, long a, long b, long c, long d)
 {
 	long result = op;
 
-	asm volatile(".byte " EXPANDED_STRING(MARKER_BYTES)
+	asm volatile(".byte " MARKER_BYTES(EXPANDED_STRING)
 		     : "+a"(result) : "D"(a), "S"(b), "d"(c), "c"(d) : "memory");
 	return result;
 }

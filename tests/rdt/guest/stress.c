@@ -7,6 +7,7 @@
  * what was done, and fails if a collector or a witness saw a wrong figure.
  */
 
+#include <linux/const.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -17,7 +18,7 @@
 #define CGROUP_DEPTH	3
 #define RESCTRL_GROUPS	14
 #define VICTIM_WORKLOAD	1000
-#define ALL_QM_EVENTS	(1 << QM_OCCUPANCY | 1 << QM_TOTAL | 1 << QM_LOCAL)
+#define ALL_QM_EVENTS	(_BITUL(QM_OCCUPANCY) | _BITUL(QM_TOTAL) | _BITUL(QM_LOCAL))
 /* A restart goes unnoticed unless the counter says Unavailable for longer than a poll. */
 #define FAULT_MS	1500
 
@@ -81,7 +82,7 @@ static void run_victim(void)
 		make_traffic(NULL);
 		switch (pick(2 * NR_ACTS)) {
 		case MIGRATE:
-			pin(pick(NR_CPUS + 1) - 1);
+			pin(pick(GUEST_CPUS + 1) - 1);
 			break;
 		case FORK:
 			beget(false);
@@ -161,12 +162,12 @@ static void run_hotplug(void)
 {
 	while (!stopping()) {
 		sleep_ms(pick(5000));
-		for (int cpu = 1; cpu < NR_CPUS; cpu++) {
+		for (int cpu = 1; cpu < GUEST_CPUS; cpu++) {
 			if (pick(3))
 				set_online(cpu, false);
 		}
 		sleep_ms(pick(1000));
-		for (int cpu = 1; cpu < NR_CPUS; cpu++)
+		for (int cpu = 1; cpu < GUEST_CPUS; cpu++)
 			set_online(cpu, true);
 	}
 }

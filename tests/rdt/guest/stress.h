@@ -9,7 +9,7 @@
 
 #define CGROUPS		"/sys/fs/cgroup"
 #define RESCTRL		"/sys/fs/resctrl"
-#define NR_CPUS		4
+#define GUEST_CPUS		4
 #define NR_DOMAINS	2
 #define NR_VICTIMS	6
 #define KIB		1024L

@@ -46,7 +46,7 @@ static void note_refusal(long error)
 static void open_slot(struct slot *slot)
 {
 	enum { SYSTEM, TASK, FAMILY, PROCESS, NR_OTHER_KINDS };
-	int kind = pick(2 * NR_OTHER_KINDS), cpu = pick(NR_CPUS);
+	int kind = pick(2 * NR_OTHER_KINDS), cpu = pick(GUEST_CPUS);
 	const char *target = kind == SYSTEM ? "-1" : random_cgroup("");
 	struct perf_event_attr sibling;
 	long fd;

@@ -8,7 +8,7 @@
 #ifndef RDT_MARKER_H
 #define RDT_MARKER_H
 
-#define MARKER_BYTES	0x0f, 0x1f, 0x80, 0x52, 0x44, 0x54, 0x6d
+#define MARKER_BYTES(use)	use(0x0f, 0x1f, 0x80, 0x52, 0x44, 0x54, 0x6d)
 #define MARKER_ARGS	4
 
 /* In place of a domain, an RMID or a CPU. It never stands for RMID 0. */

@@ -252,6 +252,7 @@ static void on_block(unsigned int translator, void *block)
 
 #define PATTERN(callback, ...) \
 	{ callback, sizeof((uint8_t[]){ __VA_ARGS__ }), { __VA_ARGS__ } }
+#define MARKER_PATTERN(...)	PATTERN(on_marker, __VA_ARGS__)
 
 static const struct pattern {
 	qemu_plugin_vcpu_udata_cb_t callback;
@@ -262,7 +263,7 @@ static const struct pattern {
 	PATTERN(on_rdmsr, 0x0f, 0x32),
 	PATTERN(on_wrmsr, 0x0f, 0x30),
 	PATTERN(on_wrmsr, 0x3e, 0x0f, 0x30),	/* padded to the length of WRMSRNS */
-	PATTERN(on_marker, MARKER_BYTES),
+	MARKER_BYTES(MARKER_PATTERN),
 };
 
 static qemu_plugin_vcpu_udata_cb_t match(const uint8_t *bytes, size_t size)
