@@ -130,7 +130,8 @@ int resctrl_rmid_lease(void)
 	unsigned int leave = 0;
 	int rmid;
 
-	if (!resctrl_rmid_leasable() || get_jiffies_64() < READ_ONCE(rmid_lease_resumes))
+	if (!resctrl_rmid_leasable() ||
+	    time_before64(get_jiffies_64(), READ_ONCE(rmid_lease_resumes)))
 		return -EBUSY;
 
 	/* A recall cannot empty limbo, which a run of short leases could fill. */

@@ -77,7 +77,7 @@ static uint64_t read_group(const char *name)
 }
 
 /* Stop, read a buffer that is not in the cache, and stop again. */
-static void __attribute__((noreturn)) run_load(size_t size)
+static void run_load(size_t size)
 {
 	char *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -102,22 +102,22 @@ static bool wait_for_stop(pid_t pid)
 	return waitpid(pid, &status, WUNTRACED) == pid && WIFSTOPPED(status);
 }
 
-static void stop_load(FIXTURE_DATA(cqm) *self)
+static void stop_load(pid_t *child)
 {
-	if (self->child > 0) {
-		kill(self->child, SIGKILL);
-		waitpid(self->child, NULL, 0);
+	if (*child > 0) {
+		kill(*child, SIGKILL);
+		waitpid(*child, NULL, 0);
 	}
-	self->child = 0;
+	*child = 0;
 }
 
-static bool prepare_load(FIXTURE_DATA(cqm) *self)
+static bool prepare_load(pid_t *child, size_t size)
 {
-	stop_load(self);
-	self->child = fork();
-	if (!self->child)
-		run_load(self->load_size);
-	return self->child > 0 && wait_for_stop(self->child);
+	stop_load(child);
+	*child = fork();
+	if (!*child)
+		run_load(size);
+	return *child > 0 && wait_for_stop(*child);
 }
 
 static bool finish_load(pid_t child)
@@ -153,7 +153,7 @@ FIXTURE_SETUP(cqm)
 
 FIXTURE_TEARDOWN(cqm)
 {
-	stop_load(self);
+	stop_load(&self->child);
 	rmdir(GROUP);
 }
 
@@ -170,7 +170,7 @@ TEST_F(cqm, agrees_with_resctrl)
 	FILE *tasks;
 	int fd;
 
-	ASSERT_TRUE(prepare_load(self));
+	ASSERT_TRUE(prepare_load(&self->child, self->load_size));
 	tasks = fopen(GROUP "/tasks", "w");
 	ASSERT_NE(tasks, NULL);
 	fprintf(tasks, "%d\n", self->child);
@@ -178,7 +178,7 @@ TEST_F(cqm, agrees_with_resctrl)
 	ASSERT_TRUE(finish_load(self->child));
 	resctrl = read_group(variant->resctrl_name);
 
-	ASSERT_TRUE(prepare_load(self));
+	ASSERT_TRUE(prepare_load(&self->child, self->load_size));
 	fd = syscall(SYS_perf_event_open, &attr, self->child, -1, -1, 0);
 	if (fd < 0 && errno == EBUSY)
 		SKIP(return, "resctrl's mbm_event mode or telemetry is in use");

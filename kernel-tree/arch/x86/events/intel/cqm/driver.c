@@ -18,6 +18,7 @@
 #define CQM_MAX_PERIOD_MS	(3600 * MSEC_PER_SEC)
 #define CQM_MAX_HOLD_NS		(100 * NSEC_PER_MSEC)
 
+/* Covers the core and the rest of the driver, see driver.h. */
 DEFINE_MUTEX(cqm_mutex);
 struct cqm_core cqm_core;
 bool cqm_running;

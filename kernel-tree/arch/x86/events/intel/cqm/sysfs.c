@@ -5,6 +5,7 @@
 
 #include <linux/kstrtox.h>
 #include <linux/resctrl.h>
+#include <linux/string.h>
 #include <linux/sysfs.h>
 
 #include "driver.h"
@@ -26,10 +27,11 @@ static const struct attribute_group cqm_format_group = {
 	.attrs	= cqm_format_attrs,
 };
 
+/* Unlike perf_event_sysfs_show(), this adds no newline. */
 static ssize_t cqm_event_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s",
-			  container_of(attr, struct perf_pmu_events_attr, attr)->event_str);
+	return strscpy(buf, container_of(attr, struct perf_pmu_events_attr, attr)->event_str,
+		       PAGE_SIZE);
 }
 
 #define CQM_EVENT_ATTR(_name, _id, _text)				\
