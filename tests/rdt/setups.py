@@ -22,12 +22,13 @@ class Setup:
     tools: tuple[str, ...] = ()
     stock: bool = False
     shared: bool = True
+    host_time: bool = False
 
     def boot(self) -> Machine:
         image = vm.kernel("stock", "x86") if self.stock else series_kernel()
         debug = CONFIG == "x86-debug" and not self.stock
         return Machine(image, self.hardware, append=self.append, tools=self.tools,
-                       insn_ns=DEBUG_INSN_NS if debug else INSN_NS)
+                       insn_ns=0 if self.host_time else DEBUG_INSN_NS if debug else INSN_NS)
 
     def on_stock(self) -> "Setup":
         return replace(self, stock=True, tools=())
@@ -41,6 +42,9 @@ class Setup:
 STANDARD = Setup(tools=("perf", "pqos"))
 FEW_RMIDS = Setup(Hardware(rmids=8), tools=("perf",))
 NEVER_MOUNTED = Setup(shared=False)
+# With -icount, QEMU's other CPUs run wild in real mode after a wake-up, and starve the first until
+# Linux starts them. And it wakes from a second suspend before that can be seen.
+SLEEPER = Setup(shared=False, host_time=True)
 LEGACY = Setup(append="intel_cqm.legacy_sysfs=1", tools=("perf", "pqos"))
 
 # One socket of four domains, one to a CPU. A factor of 1 lets tests use any number of bytes.

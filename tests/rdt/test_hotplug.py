@@ -134,8 +134,8 @@ def test_a_package_that_loses_one_of_its_domains(machine):
     honest_occupancy(occupancy.read(), 5 * MIB)
 
 
+@pytest.mark.on(setups.SLEEPER)
 def test_suspend_and_resume(machine):
-    """There is one such test, because QEMU wakes from a second suspend before it can be seen."""
     task, of_cgroup, occupancy = watch(machine, "cgroup")
     totals = [of_cgroup, machine.open(TOTAL, task), machine.open(TOTAL, None)]
     load = machine.workload()

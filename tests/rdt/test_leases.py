@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """When RMIDs are leased and given back: neither resctrl nor the next event has to wait."""
 
-from dataclasses import replace
 
 import pytest
 
@@ -113,7 +112,7 @@ def test_leases_resume_as_soon_as_resctrl_allows_them(machine):
     exact(total.parse(results[-1:]) - total.parse(results[4:5]), MIB)
 
 
-@pytest.mark.on(replace(setups.NODES[16], shared=False))
+@pytest.mark.on(setups.SLEEPER)
 def test_resctrl_restores_the_boot_cpu_after_suspend_with_no_event_open(machine):
     machine.mount_resctrl()
     machine.write(machine.resctrl_group("class") / "cpus_list", 0)
