@@ -7,7 +7,7 @@ from typing import Any
 import vm
 from rdt.hardware import (BROADWELL, EMERALD_RAPIDS, EPYC, EPYC_ROME, EPYC_TURIN, MIB, Hardware,
                           WriteBacks)
-from rdt.machine import CONFIG, DEBUG_INSN_NS, INSN_NS, Machine, series_kernel
+from rdt.machine import CONFIG, DEBUG_INSN_NS, INSN_NS, Machine, guest_program, series_kernel
 
 # Lines this long make the model 64 times cheaper. Use sizes that are multiples of it.
 COARSE = 4096
@@ -20,6 +20,7 @@ class Setup:
     hardware: Hardware = Hardware()
     append: str = ""
     tools: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
     stock: bool = False
     shared: bool = True
     host_time: bool = False
@@ -28,6 +29,7 @@ class Setup:
         image = vm.kernel("stock", "x86") if self.stock else series_kernel()
         debug = CONFIG == "x86-debug" and not self.stock
         return Machine(image, self.hardware, append=self.append, tools=self.tools,
+                       programs=[guest_program(name) for name in self.programs],
                        insn_ns=0 if self.host_time else DEBUG_INSN_NS if debug else INSN_NS)
 
     def on_stock(self) -> "Setup":

@@ -85,3 +85,41 @@ def test_mounting_resctrl_does_not_hide_a_restart(machine):
         {remount} && {remount}
         {task.command(model(Op.BYPASS, load, 2 * MIB), *look)}""").splitlines())
     honest_bandwidth(system.parse(second[2:]) - system.parse(first[1:-2]), 10 * MIB)
+
+
+@pytest.mark.on(setups.MILAN)
+def test_a_group_that_has_never_run_is_no_gap_in_the_system_s_figure(machine):
+    machine.mount_resctrl()
+    machine.resctrl_group("mon_groups/empty")
+    task, load = machine.spawn(), machine.workload()
+    system = machine.open(TOTAL, None)
+    task.do(model(Op.BYPASS, load, MIB), ("sleep", POLL_MS))
+    exact(system.read(), MIB)
+
+
+@pytest.mark.on(replace(POOLS["rome-oldest"], shared=False))
+def test_a_counter_that_is_lost_and_found_between_two_readings_is_a_gap(machine):
+    """Groups that have gone still hold Rome's counters, so a new one takes that of a lease."""
+    machine.mount_resctrl()
+    [pod] = crowd.containers(machine, ["pod"], [0])
+    total = machine.open(TOTAL, pod.cgroup, by=pod.task)
+    pod.task.bypass(pod.workload, 4096)
+    other = machine.spawn()
+    for i in range(machine.hardware.counters - 2):
+        group = machine.resctrl_group(f"mon_groups/gone{i}", other)
+        other.pin(0)
+        machine.run(f"rmdir {group}")
+    before = total.read()
+    exact(before, 4096)
+
+    machine.resctrl_group("mon_groups/new", other)
+    step = model(Op.BYPASS, pod.workload, MIB)
+    results = pod.task.do(step, other.posting(("pin", 0)), ("sleep", STALE_MS), step,
+                          ("sleep", STALE_MS), *total.reading())
+    after = total.parse(results[-len(total.fds):])
+    assert (after - before).flagged, after
+
+    machine.sleep(POLL_MS)
+    before = total.read()
+    pod.task.do(step, ("sleep", POLL_MS))
+    exact(total.read() - before, MIB)

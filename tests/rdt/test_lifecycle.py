@@ -320,3 +320,11 @@ def test_a_closed_process_event_hands_on_what_it_had_not_reported(machine):
     leader.bypass(load, 4 * MIB)
     machine.settle()
     exact(follower.read(), 6 * MIB)
+
+
+@slow
+@pytest.mark.on(setups.Setup(programs=("sibling.c",)))
+def test_a_sibling_that_is_opened_while_its_leader_is_enabled_starts_with_it(machine):
+    machine.open(TOTAL, None)
+    late, trials = map(int, machine.run(f"sibling {machine.pmu_type}").split())
+    assert late == 0 < trials

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rdt import crowd, setups
-from rdt.actor import EVENTS, Verb, each
+from rdt.actor import EVENTS, Verb, each, model
 from rdt.bench.rig import ISOLATED_CPU, PACKAGE_CPUS, REPEATS, Bench, Lab
 from rdt.bench.table import Row, Rows, listed
 from rdt.hardware import ANY, MIB, Hardware, Op
@@ -18,10 +18,11 @@ PAUSE: Verb = ("sleep", 2 * STALE_MS)
 
 
 def tour(bench: Bench, count: int, cpus: Sequence[int]) -> list[Verb]:
-    """Verbs that run a task in each of the numbered cgroups, on each of the CPUs."""
+    """Verbs that make traffic in each of the numbered cgroups, on each of the CPUs."""
     bench.visit(count, cpus)
-    return [*(verb for cpu in cpus for verb in (
-        ("pin", cpu), each(range(count), "write", CGROUPS / "c%/cgroup.procs", 0))),
+    step = model(Op.STREAM, bench.workload(), MIB // 64)
+    return [*(verb for cpu in cpus for i in range(count) for verb in (
+        ("pin", cpu), ("write", CGROUPS / f"c{i}/cgroup.procs", 0), step)),
         ("write", CGROUPS / "cgroup.procs", 0), ("pin", 0)]
 
 
@@ -29,9 +30,12 @@ def sweep(bench: Bench, label: str, verbs: Sequence[Verb], before: Sequence[Verb
           ) -> tuple[Bill, Bill]:
     """The median cost of reading everything when it is all stale, and the longest stretch."""
     bench.collector.pin(0)
-    bills = bench.meter.bills(label, bench.collector, [[*before, PAUSE], verbs] * REPEATS)
-    return (sorted(bills[1::2])[REPEATS // 2],
-            bench.meter.irqs_off(bench.collector, [*before, PAUSE, *verbs]))
+    bills = []
+    for _ in range(REPEATS):
+        bench.collector.do_many(before)
+        bills.append(bench.meter.bills(label, bench.collector, [[PAUSE], verbs])[1])
+    bench.collector.do_many(before)
+    return sorted(bills)[REPEATS // 2], bench.meter.irqs_off(bench.collector, [PAUSE, *verbs])
 
 
 def stretch(work: str, bills: Sequence[Bill], beside: str = "") -> Row:
