@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """When RMIDs are leased and given back: neither resctrl nor the next event has to wait."""
 
-
 import pytest
 
 from rdt import crowd, perf, setups
@@ -56,9 +55,13 @@ def test_the_reserve_is_refilled_from_the_cheapest_leases(machine):
         assert (end[gauge] - start[gauge]).whole
 
 
-def test_pqos_can_start(machine):
-    """It makes a group for each of the 16 CLOSIDs, far more than the reserve."""
-    crowded_node(machine, lambda _: [Load(Op.BYPASS, MIB)], groups=10)
+@pytest.mark.parametrize("machine, groups, load", [
+    pytest.param(setups.NODES[88], 140, hot_sets, id="from-the-reserve"),
+    pytest.param(setups.NODES[16], 10, lambda _: [Load(Op.BYPASS, MIB)], id="from-clean-leases")],
+    indirect=["machine"])
+def test_pqos_can_start(machine, groups, load):
+    """It makes 15 groups, one for each CLOSID. The reserve is 22 of 176 RMIDs, or 4 of 32."""
+    crowded_node(machine, load, groups)
     machine.run("pqos -I --disable-mon-ipc --disable-mon-llc_miss -m llc:2,3 -u csv -o /tmp/pqos "
                 "-t 2")
     rows = machine.run("cat /tmp/pqos").splitlines()[-2:]
