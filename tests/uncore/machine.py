@@ -139,12 +139,12 @@ class Machine:
 
     @contextmanager
     def holding(self) -> Iterator[None]:
-        """Wait for the write that the plugin's option "hold" names, and let it go at the end."""
+        """Wait for the access that the plugin's option "hold" names, and let it go at the end."""
         held = self._log.with_suffix(".held")
         deadline = time.monotonic() + vm.COMMAND_TIMEOUT
         while not held.exists():
             if time.monotonic() > deadline:
-                raise vm.GuestError("the write never came")
+                raise vm.GuestError("the access never came")
             time.sleep(0.01)
         try:
             yield

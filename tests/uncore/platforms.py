@@ -55,6 +55,11 @@ def imc_channel(socket: int, channel: int) -> int:
     return bdf(SOCKET_BUSES[socket], 1 + channel)
 
 
+def qpi_port(socket: int) -> int:
+    """The function that has the counters of a Haswell-EP's first QPI port."""
+    return bdf(SOCKET_BUSES[socket], 5)
+
+
 def qpi_filter(socket: int) -> int:
     """The function that has the match and mask of a Haswell-EP's first QPI port."""
     return bdf(SOCKET_BUSES[socket], 7)
@@ -149,11 +154,15 @@ PLATFORMS = {
     "sapphire-rapids": Platform(
         "Skylake-Server,model=143", "uncore_cha_1 uncore_m2m uncore_imc",
         (Function(bdf(0x7f, 0), 0x3250, {0xd4: 0o10}),
-         Function(bdf(0x7f, 1), 0x09a7, DISCOVERY_DEVICE), Function(bdf(0x7f, 12), 0x324a)),
+         Function(bdf(0x7f, 1), 0x09a7, DISCOVERY_DEVICE), Function(bdf(0x7f, 12), 0x324a),
+         Function(bdf(0x7f, 13), _FILLER)),
         memory=_discovery_table(
             0x2ff0, Unit(0, 0, BY_MSR, 0x2000, 2, 8, 1), Unit(0, 1, BY_MSR, 0x2010, 2, 8, 1),
             Unit(6, 0, BY_MMIO, MCHBAR + 0x2_2800, 0x40, 8, 0x5c),
-            Unit(7, 0, BY_PCI, bdf(0x7f, 12) << 12 | 0x438, 0x30, 8, 4))),
+            Unit(7, 0, BY_PCI, bdf(0x7f, 12) << 12 | 0x438, 0x30, 8, 4),
+            # HBM and MDF boxes have no accessors of their own, so these get the generic ones.
+            Unit(14, 0, BY_MMIO, MCHBAR + 0x3_0000, 0x40, 8, 0x5c),
+            Unit(11, 0, BY_PCI, bdf(0x7f, 13) << 12 | 0x438, 0x30, 8, 4))),
     "tiger-lake": Platform(
         "Skylake-Client,model=140",
         "uncore_cbox_1 uncore_arb uncore_clock uncore_imc_free_running_1",

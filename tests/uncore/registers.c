@@ -14,7 +14,7 @@
  *   pci_write=ADDRESS             and pci_raw_ops.write
  *   fail=ADDRESS:FROM:TO:N        a kernel function that returns 0 at its Nth call from that range
  *   trace=ADDRESS                 a kernel function whose calls are logged as "call CPU 0 CALLER"
- *   hold=BDF:OFFSET               the first write there makes PATH.held, and lasts until that goes
+ *   hold=BDF:OFFSET               the first access there makes PATH.held, and lasts until it goes
  */
 
 #include <stdio.h>
@@ -209,6 +209,18 @@ static bool get_config_access(unsigned int cpu, struct config_access *access)
 	return true;
 }
 
+static void hold_if_asked(const struct config_access *config)
+{
+	if (!hold.armed || config->bdf != hold.bdf || config->offset != hold.offset)
+		return;
+
+	hold.armed = false;
+	if (!g_file_set_contents(hold.path, "", 0, NULL))
+		g_error("cannot make %s", hold.path);
+	while (!access(hold.path, F_OK))
+		g_usleep(HOLD_POLL_USEC);
+}
+
 static void on_pci_read(unsigned int cpu, void *unused)
 {
 	struct config_access access;
@@ -216,6 +228,7 @@ static void on_pci_read(unsigned int cpu, void *unused)
 
 	if (!get_config_access(cpu, &access))
 		return;
+	hold_if_asked(&access);
 
 	g_mutex_lock(&lock);
 	memcpy(&value, config_spaces[access.bdf] + access.offset, access.size);
@@ -223,15 +236,6 @@ static void on_pci_read(unsigned int cpu, void *unused)
 
 	store_dword(access.value, value);
 	return_zero(cpu);
-}
-
-static void hold_cpu(void)
-{
-	hold.armed = false;
-	if (!g_file_set_contents(hold.path, "", 0, NULL))
-		g_error("cannot make %s", hold.path);
-	while (!access(hold.path, F_OK))
-		g_usleep(HOLD_POLL_USEC);
 }
 
 static void on_pci_write(unsigned int cpu, void *unused)
@@ -242,9 +246,7 @@ static void on_pci_write(unsigned int cpu, void *unused)
 	if (!get_config_access(cpu, &access))
 		return;
 	memcpy(&value, &access.value, access.size);
-
-	if (hold.armed && access.bdf == hold.bdf && access.offset == hold.offset)
-		hold_cpu();
+	hold_if_asked(&access);
 
 	/* A read-only header is a function with no BARs. */
 	if (access.offset >= PCI_STD_HEADER_SIZEOF) {

@@ -39,6 +39,7 @@ CORRECTED_FILES = {
     "haswell-ep": OCC_EDGE | {r"ubox/format/filter_cid": "config1:1-5\n"},
     "broadwell-ep": OCC_EDGE,
     "skylake-sp": PCU_THRESH,
+    "knights-mill": {r"cha_\d+/format/filter_link": None},
     "snow-ridge": PCU_THRESH | CHA_TID,
     "ice-lake-sp": PCU_THRESH | CHA_TID,
 }
@@ -52,6 +53,8 @@ CORRECTED = {
     "ice-lake-sp": {"uncore_pcu": 0x715, "uncore_upi_0": 0x354, "uncore_m2m_0": 0x46c},
     "sapphire-rapids": {"uncore_cha_1": 0x201e},
 }
+# The bits that stock drops and the series refuses, which the sweeps leave out: see test_filters.py.
+REFUSED = {("skylake-sp", "uncore_pcu"): 0x3f00, ("ice-lake-sp", "uncore_pcu"): 0x3f00}
 # The bits that stock fails to force on in a register.
 FORCED = {"knights-mill": {0xfc2: 0x23}}
 
@@ -106,6 +109,7 @@ def survey(tree, platform):
             pmu_type = machine.pmu_type(pmu)
             result.opened[pmu] = []
             for config, config1 in SWEEPS:
+                config &= ~REFUSED.get((platform, pmu), 0)
                 # The series gives these a meaning on Nehalem: see test_nehalem.py.
                 extra = 0 if platform in NEHALEM else config1
                 result.opened[pmu] += machine.request("sweep", pmu_type, 0, config, extra, extra)

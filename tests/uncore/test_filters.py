@@ -81,3 +81,46 @@ def test_ivy_bridge_cannot_invert(tree):
         result = machine.guest.attempt("perf stat -C 0 -e uncore_ubox/event=0x42,inv=1/ true")
         assert (result.status == 0) == (tree == "stock")
         assert machine.written(0xc10)[:1] == {"stock": [ENABLE | 0x42], "series": []}[tree]
+
+
+def refused(machine, pmu, config):
+    try:
+        machine.open(pmu, config).close()
+    except OSError as error:
+        assert error.errno == errno.EINVAL
+        return True
+    return False
+
+
+def test_knights_landing_has_no_link_filter(tree):
+    with boot(tree, "knights-mill", sockets=1, tools=["perf"]) as machine:
+        result = machine.guest.attempt(
+            "perf stat -C 0 -e uncore_cha_0/event=0x35,filter_link=1/ true")
+        assert (result.status == 0) == (tree == "stock")
+        assert not any(value & 1 << 12 for value in machine.written(0xe05))
+
+
+@pytest.mark.parametrize("platform", ["skylake-sp", "ice-lake-sp"])
+def test_pcu_keeps_two_bits_of_the_unit_mask(tree, platform):
+    occupancy, control = 0x80, 0x711
+    with boot(tree, platform, sockets=1) as machine:
+        # The three that perf lists.
+        for umask in 0x40, 0x80, 0xc0:
+            machine.open("uncore_pcu", occupancy | umask << 8).close()
+            assert ENABLE | occupancy | umask << 8 in machine.written(control)
+        for bit in range(6):
+            assert refused(machine, "uncore_pcu", occupancy | 1 << 8 + bit) == (tree == "series")
+            assert machine.written(control)[:1] == {"stock": [ENABLE | occupancy],
+                                                    "series": []}[tree]
+
+
+def test_upper_half_is_written_or_refused(tree):
+    narrow, wide, upper_half = 0x0804, 1 << 32 | 0x0804, 0x46c
+    with boot(tree, "sapphire-rapids", sockets=1) as machine:
+        for pmu in "uncore_imc", "uncore_hbm", "uncore_mdf":
+            assert not refused(machine, pmu, narrow)
+            machine.writes()
+            assert refused(machine, pmu, wide) == (tree == "series")
+            assert upper_half not in [write.register for write in machine.writes()]
+        assert not refused(machine, "uncore_m2m", wide)
+        assert (upper_half, 1) in [write[2:] for write in machine.writes()]

@@ -6,13 +6,14 @@ import pytest
 import vm
 
 from .machine import PMUS, bind_command, boot, option, symbols
-from .platforms import imc_channel, qpi_filter
+from .platforms import imc_channel, qpi_filter, qpi_port
 
 FREE_RUNNING_IMC = "uncore_imc_free_running_0"
 DATA_TOTAL, DATA_TOTAL_COUNTER = 0x10ff, 0x5040
 CAS_COUNT_READ, PCI_COUNTER_0 = 0x0304, 0xa0
 PCU_CONTROL_0 = 0x711
-QPI_MATCHES, QPI_MATCH_0 = 0x38, 0x228
+QPI_MATCHES, QPI_MATCH_0, QPI_CONTROL_0 = 0x38, 0x228, 0xd8
+ENABLE = 1 << 22
 
 
 @pytest.fixture(scope="module")
@@ -182,25 +183,42 @@ def test_multiplexing_timer_goes_with_the_pmu(config):
         assert "uncore_imc_1" not in machine.pmus()
 
 
-def filter_writes_after_unbind(tree, config):
-    """Unbind a QPI filter while CPU 1 is held in the first of its four writes to it."""
-    function = qpi_filter(socket=1)
+def unbind_during_start(tree, config, held):
+    """Unbind a QPI filter while CPU 1, which starts an event, is held at a register.
+
+    Returns whether the unbind ended meanwhile, and the writes before and after CPU 1 was let go.
+    """
     with boot(tree, "haswell-ep", config=config, append="irqaffinity=0",
-              model=[option("hold", function, QPI_MATCH_0)]) as machine:
+              model=[option("hold", *held)]) as machine:
         request = f"open {machine.pmu_type('uncore_qpi_0'):x} 1 {QPI_MATCHES:x} 1 1"
         machine.run("taskset -p 1 $$; mkfifo /run/go")
         machine.run(f"taskset 2 sh -c 'read -r go </run/go; echo {request} | events' >/dev/null &")
         machine.run("exec 5>/run/go")
         machine.run("echo >&5")
         with machine.holding():
-            machine.guest.start(bind_command(function, False))
+            machine.guest.start(bind_command(qpi_filter(socket=1), False))
             unbound = machine.guest.answers_within(5)
-            machine.writes()
+            before = machine.writes()
         assert machine.guest.wait().status == 0
         machine.run("wait $!")
-        writes = [write for write in machine.writes() if write.unit == function]
-        assert len(writes) == 4
-        return len(writes) if unbound else 0
+        return unbound, before, machine.writes()
+
+
+def filter_writes_after_unbind(tree, config):
+    """CPU 1 is held in the first of its four writes to the filter."""
+    function = qpi_filter(socket=1)
+    unbound, _, after = unbind_during_start(tree, config, (function, QPI_MATCH_0))
+    writes = [write for write in after if write.unit == function]
+    assert len(writes) == 4
+    return len(writes) if unbound else 0
+
+
+def starts_with_its_filter(tree, config):
+    """CPU 1 is held as it first reads the counter: too late for the event to be turned away."""
+    port = qpi_port(socket=1)
+    _, before, after = unbind_during_start(tree, config, (port, PCI_COUNTER_0))
+    start = after.index(("pci", port, QPI_CONTROL_0, ENABLE | QPI_MATCHES))
+    return ("pci", qpi_filter(socket=1), QPI_MATCH_0, 1) in before + after[:start]
 
 
 @pytest.mark.slow
@@ -211,6 +229,32 @@ def test_qpi_filter_is_written_after_unbind_on_stock():
 @pytest.mark.slow
 def test_qpi_filter_unbind_waits(config):
     assert filter_writes_after_unbind("series", config) == 0
+
+
+@pytest.mark.slow
+def test_starting_qpi_event_misses_its_filter_on_stock():
+    assert not starts_with_its_filter("stock", "x86")
+
+
+@pytest.mark.slow
+def test_starting_qpi_event_gets_its_filter(config):
+    assert starts_with_its_filter("series", config)
+
+
+def test_unfiltered_qpi_event_waits_only_for_a_stale_filter(series):
+    machine, function = series, qpi_filter(socket=1)
+
+    def runs_unbound():
+        machine.set_bound(function, False)
+        event = machine.open("uncore_qpi_0", QPI_MATCHES, cpu=1)
+        ran = runs(machine, event)
+        event.close()
+        machine.set_bound(function, True)
+        return ran
+
+    ran_at_first = runs_unbound()
+    machine.open("uncore_qpi_0", QPI_MATCHES, 0x1c00, 0x1f80, cpu=1).close()
+    assert (ran_at_first, runs_unbound()) == (True, False)
 
 
 def test_filtered_qpi_event_waits_for_its_filter(series):
