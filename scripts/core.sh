@@ -30,3 +30,9 @@ copy_core()
 	cd "$CACHE/trees/stock" || exit
 	use_config uml
 }
+
+# build_core FLAGS: make $SCRATCH/core/linux, with those flags for the core and the link.
+build_core()
+{
+	make -sC "$BUILD" -j"$(nproc)" ARCH=um M="$SCRATCH/core" CORE_FLAGS="$1" ./
+}

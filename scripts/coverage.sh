@@ -24,8 +24,7 @@ cover_core()
 	copy_core "$TREE"
 	say "Running the core's suites under gcov"
 	# UML's linker script leaves out the destructors that would write the counts.
-	make -sC "$BUILD" -j"$(nproc)" ARCH=um M="$SCRATCH/core" \
-		EXTRA_FLAGS='--coverage -Wl,-fini=__gcov_exit' ./
+	build_core '--coverage -Wl,-fini=__gcov_exit'
 	tools/testing/kunit/kunit.py exec --summary --build_dir="$SCRATCH/core" \
 		--kernel_args="uml_dir=$SCRATCH"
 	cd "$SCRATCH/core" || exit

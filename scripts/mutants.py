@@ -30,6 +30,21 @@ IGNORED = re.compile(r"""/\*.*?\*/ | //[^\n]* | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\
                      re.DOTALL | re.MULTILINE | re.VERBOSE)
 FUNCTION_BODY = re.compile(r"^\{$.*?^\}$", re.DOTALL | re.MULTILINE)
 
+# Each makes one bound a byte too tight, and only where the figure is not exact: the least
+# that can be wrong. It is a statement, which goes in front of another in TALLY.
+TALLY = "core/tally.c"
+IN_LINES = "figure->min += sign * least;"
+IN_TRAFFIC = "u64 count = least, guess;"
+LINES_IN_DOUBT = "(least < min(monr->sum.lines, node->occupancy))"
+SABOTAGES = {
+    "llc_occupancy_min": (f"figure->min += sign * {LINES_IN_DOUBT};", IN_LINES),
+    "llc_occupancy_max": (f"figure->max -= sign * {LINES_IN_DOUBT};", IN_LINES),
+    "total_bytes_min": ("least += event == CQM_TOTAL && least < most;", IN_TRAFFIC),
+    "total_bytes_max": ("most -= event == CQM_TOTAL && least < most;", IN_TRAFFIC),
+    "local_bytes_min": ("least += event == CQM_LOCAL && least < most;", IN_TRAFFIC),
+    "local_bytes_max": ("most -= event == CQM_LOCAL && least < most;", IN_TRAFFIC),
+}
+
 
 @dataclass(frozen=True)
 class Mutant:
@@ -70,3 +85,13 @@ def mutants(name: str, text: str) -> Iterator[Mutant]:
         for pattern, new in RULES:
             for match in re.compile(pattern, re.MULTILINE).finditer(code, *body.span()):
                 yield Mutant(name, text, *match.span(), new)
+
+
+def sabotages(tally: str) -> dict[str, Mutant]:
+    """A mutant of TALLY's text for each event that is a bound."""
+    made = {}
+    for event, (statement, place) in SABOTAGES.items():
+        if tally.count(place) != 1:
+            raise ValueError(f"to sabotage {event}, {TALLY} must have '{place}' once")
+        made[event] = Mutant(TALLY, tally, tally.index(place), tally.index(place), f"{statement} ")
+    return made

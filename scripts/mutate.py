@@ -1,34 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the KUnit suites on a seeded sample of mutants, and list those that survive.
+"""Sabotage each bound for the oracle to catch, then run the KUnit suites on mutants.
 
-mutate.sh prepares the arguments, and runs this at the top of the kernel tree.
+mutate.sh builds the core and its suites, and prepares the arguments.
 """
 
 import argparse
 import collections
+import contextlib
 import enum
 import os
 import re
 import resource
-import shutil
+import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mutants import Mutant, mutants
+from mutants import TALLY, Mutant, mutants, sabotages
 
 REQUIRED_PERCENT = 90
 # A mutant hangs if it needs this many times the processor time of the original, plus
 # some seconds. Unlike the clock, that does not depend on the host's load.
 HANG_FACTOR = 3
-HANG_SECONDS = 5
+HANG_SECONDS = 2
 # This only ends a mutant that sleeps for ever.
-WALL_SECONDS = 900
+WALL_SECONDS = 300
 SPLAT = re.compile(Path(__file__).with_name("complaint.regex").read_text().splitlines()[-1])
+FAILURE = re.compile(r"^\s*(not ok|Expected) ")
+# Given loops_per_jiffy, the kernel does not spend most of its boot on measuring it.
+BOOT = ["mem=128M", "console=tty", "lpj=1000000", "kunit.enable=1", "kunit_shutdown=halt"]
 
 
 class Outcome(enum.Enum):
@@ -44,61 +49,113 @@ class Outcome(enum.Enum):
 COUNTED = (Outcome.FAILED, Outcome.CRASHED, Outcome.SURVIVED)
 
 
-class Bench:
-    """A folder in which to build and run one mutant at a time."""
+def saved_command(target: Path) -> list[str]:
+    """What kbuild ran to make a file. Running it again is quicker than running make."""
+    saved = target.with_name(f".{target.name}.cmd").read_text()
+    return shlex.split(saved.splitlines()[0].partition(" := ")[2].partition(";")[0])
 
-    def __init__(self, kernel: Path, folder: Path) -> None:
-        self.kernel = kernel
+
+class Toolchain:
+    """Compiles and links as kbuild did, but reads the headers only once."""
+
+    def __init__(self, folder: Path, sources: list[str]) -> None:
         self.folder = folder
-        if not self.build():
-            sys.exit(f"error: the original does not build:\n{(folder / 'make.log').read_text()}")
-        self.originals = {path: path.read_bytes() for path in folder.glob("core/*.o")}
+        self.linker = saved_command(folder / "linux")
+        command = shlex.join(saved_command((folder / sources[0]).with_suffix(".o")))
+        command = re.sub(r" -Wp,-MMD,\S+| -c -o .*", "", command)
+        headers = [*re.findall(r" -include (\S+)", command), "core/internal.h"]
+        self.compiler = shlex.split(re.sub(r" -include \S+", "", command))
+        (folder / "all.h").write_text("".join(f'#include "{name}"\n' for name in headers))
+        subprocess.run([*self.compiler, "-xc-header", "all.h"], cwd=folder, check=True)
 
-    def build(self) -> bool:
-        command = ["make", "-s", f"-C{self.kernel}", "ARCH=um", f"M={self.folder}", "./"]
-        with open(self.folder / "make.log", "w", encoding="utf-8") as log:
-            return subprocess.call(command, stdout=log, stderr=log) == 0
+    def compile(self, text: str, output: Path) -> bool:
+        # No two mutants are alike, so they would only fill ccache.
+        return not subprocess.run(
+            [*self.compiler, "-pipe", "-w", "-include", "all.h", "-Icore", "-xc", "-c", "-",
+             "-o", output], cwd=self.folder, env=os.environ | {"CCACHE_DISABLE": "1"},
+            input=text.encode(), stderr=subprocess.DEVNULL, check=False).returncode
 
-    def run(self, seconds: int | str) -> Outcome:
-        """Boot, and stop at the first case that fails."""
-        command = ["prlimit", "--core=0", f"--cpu={seconds}",
-                   "python3", "-u", "tools/testing/kunit/kunit.py", "exec",
-                   f"--build_dir={self.folder}", f"--timeout={WALL_SECONDS}",
-                   f"--kernel_args=uml_dir={self.folder}"]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                              stderr=subprocess.STDOUT, text=True, errors="replace") as kunit:
-            assert kunit.stdout
-            if any("[FAILED]" in line for line in kunit.stdout):
-                # On this signal, kunit.py ends the kernel too.
-                kunit.send_signal(signal.SIGINT)
-                kunit.communicate()
-                return Outcome.FAILED
-        return Outcome.CRASHED if kunit.returncode or SPLAT.search(self.log()) else Outcome.SURVIVED
+    def link(self, source: str, code: Path, output: Path) -> None:
+        """Make a kernel that has `code` in the place of one source's."""
+        swaps = {"linux": str(output), source.removesuffix(".c") + ".o": str(code)}
+        subprocess.run([swaps.get(word, word) for word in self.linker], cwd=self.folder, check=True)
 
-    def log(self) -> str:
-        return (self.folder / "test.log").read_text(errors="replace")
 
-    def judge(self, mutant: Mutant, seconds: int) -> Outcome:
-        source = self.folder / mutant.name
-        source.write_text(mutant.text)
+def verdict(lines: Iterable[str]) -> tuple[Outcome, str]:
+    """Read a kernel's log as far as it takes to judge it. Also give the line that decided."""
+    planned = passed = 0
+    for line in lines:
+        if FAILURE.search(line):
+            return Outcome.FAILED, line.strip()
+        if SPLAT.search(line):
+            return Outcome.CRASHED, line.strip()
+        if match := re.match(r"1\.\.(\d+)", line):
+            planned = int(match[1])
+        passed += line.startswith("ok ")
+    if planned and passed == planned:
+        return Outcome.SURVIVED, "every suite passed"
+    return Outcome.CRASHED, f"the kernel ended after {passed} of {planned} suites"
+
+
+def boot(kernel: Path, seconds: int | str, suites: str = "*") -> tuple[Outcome, str]:
+    command = ["prlimit", "--core=0", f"--cpu={seconds}", str(kernel), *BOOT,
+               f"uml_dir={kernel.parent}", f"kunit.filter_glob={suites}"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace",
+                          start_new_session=True) as uml:
+        def end() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(uml.pid, signal.SIGKILL)
+
+        timer = threading.Timer(WALL_SECONDS, end)
+        timer.start()
         try:
-            if not self.build():
-                return Outcome.INVALID
-            code = source.with_suffix(".o")
-            if code.read_bytes() == self.originals[code]:
-                return Outcome.SAME
-            return self.run(seconds)
+            assert uml.stdout
+            return verdict(uml.stdout)
         finally:
-            source.write_text(mutant.original)
+            timer.cancel()
+            end()
+
+
+class Bench:
+    """Builds and runs mutants, any number at a time."""
+
+    def __init__(self, folder: Path, sources: list[str]) -> None:
+        self.folder = folder
+        self.tools = Toolchain(folder, sources)
+        self.originals: dict[str, bytes] = {}
+        for name in sources:
+            if not self.tools.compile((folder / name).read_text(), folder / "original.o"):
+                sys.exit(f"error: {name} does not compile outside kbuild")
+            self.originals[name] = (folder / "original.o").read_bytes()
+
+        # As a mutant is linked, so that a fault of the bench cannot pass for a catch.
+        self.tools.link(sources[-1], folder / "original.o", folder / "original")
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        outcome, reason = boot(folder / "original", "unlimited")
+        if outcome != Outcome.SURVIVED:
+            sys.exit(f"error: the suites fail on the original: {reason}")
+        seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        print(f"The original passes in {seconds:.1f} s of processor time", flush=True)
+        self.seconds = int(HANG_FACTOR * seconds + HANG_SECONDS)
+
+    def judge(self, mutant: Mutant, suites: str = "*") -> tuple[Outcome, str]:
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            code, kernel = Path(scratch, "mutant.o"), Path(scratch, "linux")
+            if not self.tools.compile(mutant.text, code):
+                return Outcome.INVALID, Outcome.INVALID.value
+            if code.read_bytes() == self.originals[mutant.name]:
+                return Outcome.SAME, Outcome.SAME.value
+            self.tools.link(mutant.name, code, kernel)
+            return boot(kernel, self.seconds, suites)
 
 
 class Campaign:
-    """Hands mutants to the benches until enough of them count."""
+    """Hands mutants to the workers until enough of them count."""
 
-    def __init__(self, queue: Iterator[Mutant], wanted: int, seconds: int) -> None:
+    def __init__(self, queue: Iterator[Mutant], wanted: int) -> None:
         self.queue = queue
         self.wanted = wanted
-        self.seconds = seconds
         self.results: dict[Mutant, Outcome] = {}
         self.lock = threading.Lock()
 
@@ -111,21 +168,23 @@ class Campaign:
 
     def work(self, bench: Bench) -> None:
         while mutant := self.take():
-            outcome = bench.judge(mutant, self.seconds)
+            outcome, _ = bench.judge(mutant)
             with self.lock:
                 self.results[mutant] = outcome
                 self.wanted += outcome not in COUNTED
                 print(f"{outcome.value}: {mutant}", flush=True)
 
 
-def time_limit(bench: Bench) -> int:
-    """Check that the original passes, and return the seconds that a mutant gets."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    if bench.run("unlimited") != Outcome.SURVIVED:
-        sys.exit(f"error: the suites fail on the original:\n{bench.log()}")
-    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    print(f"The original passes in {seconds:.1f} s of processor time", flush=True)
-    return int(HANG_FACTOR * seconds + HANG_SECONDS)
+def check_oracle(bench: Bench) -> bool:
+    """Only a comparison with the truth counts, not a crash or one figure against another."""
+    missed = 0
+    for name, mutant in sabotages((bench.folder / TALLY).read_text()).items():
+        outcome, reason = bench.judge(mutant, "intel_cqm_oracle")
+        caught = outcome == Outcome.FAILED and "truth" in reason
+        print(f"{name} one byte too tight: {'caught' if caught else 'MISSED'}: {reason}",
+              flush=True)
+        missed += not caught
+    return not missed
 
 
 def report(results: dict[Mutant, Outcome], possible: int) -> bool:
@@ -146,13 +205,13 @@ def report(results: dict[Mutant, Outcome], possible: int) -> bool:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=120, help="how many mutants must count")
+    parser.add_argument("--count", type=int, default=sys.maxsize,
+                        help="try a sample of this many, or with 0 only the bounds")
     parser.add_argument("--seed", type=int, default=1, help="chooses the sample")
     parser.add_argument("--only", default="", metavar="REGEX",
                         help="only mutants whose 'file:line: change' matches")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("kernel", type=Path, help="the build folder of a finished UML")
-    parser.add_argument("folder", type=Path, help="a copy of the core, with core.Kbuild")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("folder", type=Path, help="a copy of the core, built with core.Kbuild")
     parser.add_argument("sources", nargs="+", help="the files in it to mutate")
     return parser.parse_args()
 
@@ -164,15 +223,18 @@ def main() -> int:
                 if re.search(args.only, str(mutant))]
     possible.sort(key=lambda mutant: mutant.rank(args.seed))
 
-    folders = [shutil.copytree(args.folder, args.folder.with_name(f"bench{number}"))
-               for number in range(args.jobs)]
+    bench = Bench(args.folder, args.sources)
+    if not check_oracle(bench):
+        sys.exit("error: the oracle does not notice every bound that is wrong")
+    if not args.count:
+        return 0
+
+    campaign = Campaign(iter(possible), args.count)
     with ThreadPoolExecutor(args.jobs) as pool:
-        benches = list(pool.map(lambda folder: Bench(args.kernel, folder), folders))
-        campaign = Campaign(iter(possible), args.count, time_limit(benches[0]))
         try:
-            list(pool.map(campaign.work, benches))
+            list(pool.map(campaign.work, [bench] * args.jobs))
         finally:
-            # After Ctrl-C, let the other benches stop too.
+            # After Ctrl-C, let the other workers stop too.
             campaign.queue = iter(())
     return 0 if report(campaign.results, len(possible)) else 1
 

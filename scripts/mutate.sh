@@ -16,4 +16,5 @@
 
 (($#)) || die "usage: mutate.sh series|PATH [OPTION...]"
 copy_core "$1"
-python3 "$SCRIPTS/mutate.py" "${@:2}" "$BUILD" "$SCRATCH/core" "${CORE[@]}"
+build_core ''
+python3 "$SCRIPTS/mutate.py" "${@:2}" "$SCRATCH/core" "${CORE[@]}"

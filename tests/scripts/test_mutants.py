@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The mutants are those promised: one change each, and only in code."""
+"""The mutants are those promised: one change each, only in code, and fairly judged."""
 
-from mutants import mutants
+import pytest
+
+from mutants import IN_LINES, IN_TRAFFIC, mutants, sabotages
+from mutate import Outcome, verdict
 
 SOURCE = """\
 #define LIMIT (1 + 1)
@@ -43,3 +46,28 @@ def test_the_sample_depends_on_the_seed_and_not_on_line_numbers():
         return [each.change for each in sorted(mutants("f.c", text), key=lambda m: m.rank(seed))]
 
     assert order(SOURCE, 1) == order("\n\n" + SOURCE, 1) != order(SOURCE, 2)
+
+
+def test_each_bound_has_a_sabotage_of_its_own():
+    made = sabotages(f"{IN_TRAFFIC}\n{IN_LINES}\n")
+    assert set(made) == {f"{event}_{bound}" for bound in ("min", "max")
+                         for event in ("llc_occupancy", "total_bytes", "local_bytes")}
+    assert len({mutant.text for mutant in made.values()}) == 6
+
+
+@pytest.mark.parametrize("text", [IN_TRAFFIC, IN_TRAFFIC + 2 * IN_LINES])
+def test_a_sabotage_that_has_lost_its_place_is_an_error(text):
+    with pytest.raises(ValueError, match="llc_occupancy_min"):
+        sabotages(text)
+
+
+@pytest.mark.parametrize(("log", "outcome"), [
+    ("1..2|    1..1|    ok 1 case|ok 1 first|ok 2 second", Outcome.SURVIVED),
+    ("1..2|    1..2|    ok 1 case|    ok 2 case|ok 1 first", Outcome.CRASHED),
+    ("", Outcome.CRASHED),
+    ("1..1|WARNING: CPU: 0|ok 1 first", Outcome.CRASHED),
+    ("1..1|    not ok 1 case|not ok 1 first", Outcome.FAILED),
+    ("1..1|    Expected a <= b, but", Outcome.FAILED),
+])
+def test_a_mutant_survives_only_if_every_suite_passes_in_silence(log, outcome):
+    assert verdict(log.split("|"))[0] == outcome
