@@ -61,11 +61,10 @@ u64 uncore_fixture_read(struct perf_event *event);
 /* config, config1 and config2 */
 #define UNCORE_CONFIG_WORDS	3
 
-/* A box type, and where its formats are known to differ from its masks. */
+/* A box type, and where its masks are known to be wider than its formats. */
 struct uncore_format_param {
 	const char *name;
 	const struct intel_uncore_type *type;
-	u64 dropped[UNCORE_CONFIG_WORDS];	/* in a format, but not kept */
 	u64 unnamed[UNCORE_CONFIG_WORDS];	/* kept, but in no format */
 };
 

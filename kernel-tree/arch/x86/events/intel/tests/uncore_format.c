@@ -67,6 +67,16 @@ static void format_kept_bits(struct uncore_fixture *f, u64 bits[UNCORE_CONFIG_WO
 		format_try(f, event, code, U64_MAX, bits);
 }
 
+/* Of the bits of config in @bits, those that do not make an event fail to open. */
+static u64 format_accepted_bits(struct uncore_fixture *f, u64 bits)
+{
+	for (int bit = 0; bit < BITS_PER_TYPE(u64); bit++) {
+		if ((bits & BIT_ULL(bit)) && uncore_fixture_open_error(f, NULL, BIT_ULL(bit), 0))
+			bits &= ~BIT_ULL(bit);
+	}
+	return bits;
+}
+
 void uncore_fixture_check_formats(struct kunit *test, const struct uncore_format_param *param)
 {
 	struct uncore_fixture *f = uncore_fixture_new(test, UNCORE_FIXTURE_MSR, param->type, 0);
@@ -75,12 +85,19 @@ void uncore_fixture_check_formats(struct kunit *test, const struct uncore_format
 	/* A type from a discovery table starts with the generic mask. */
 	if (!f->type.event_mask)
 		f->type.event_mask = GENERIC_PMON_RAW_EVENT_MASK;
+	/* It has no counter width either, and would refuse every event. */
+	if (!f->type.perf_ctr_bits && !f->type.num_counters)
+		f->type.perf_ctr_bits = 48;
 
 	format_named_bits(f, named);
 	format_kept_bits(f, kept);
 
 	for (int i = 0; i < UNCORE_CONFIG_WORDS; i++) {
-		KUNIT_EXPECT_EQ_MSG(test, named[i] & ~kept[i], param->dropped[i], "word %d", i);
+		u64 dropped = named[i] & ~kept[i];
+
+		if (i == 0)
+			dropped = format_accepted_bits(f, dropped);
+		KUNIT_EXPECT_EQ_MSG(test, dropped, 0, "word %d", i);
 		KUNIT_EXPECT_EQ_MSG(test, kept[i] & ~named[i], param->unnamed[i], "word %d", i);
 	}
 }

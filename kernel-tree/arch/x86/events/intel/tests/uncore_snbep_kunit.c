@@ -197,9 +197,8 @@ static const struct uncore_format_param format_params[] = {
 	UNCORE_FORMAT_PARAM(ivbep_uncore_irp),
 	UNCORE_FORMAT_PARAM(ivbep_uncore_qpi),
 	UNCORE_FORMAT_PARAM(knl_uncore_ubox),
-	/* filter_link is in no field, and the remote node bit is always on. */
-	UNCORE_FORMAT_PARAM(knl_uncore_cha, .dropped = { 0, BIT_ULL(12) },
-			    .unnamed = { 0, BIT_ULL(32) | BIT_ULL(61) }),
+	/* The remote node bit is always on. */
+	UNCORE_FORMAT_PARAM(knl_uncore_cha, .unnamed = { 0, BIT_ULL(32) | BIT_ULL(61) }),
 	UNCORE_FORMAT_PARAM(knl_uncore_pcu),
 	UNCORE_FORMAT_PARAM(knl_uncore_imc_uclk),
 	UNCORE_FORMAT_PARAM(knl_uncore_irp),
@@ -212,8 +211,7 @@ static const struct uncore_format_param format_params[] = {
 	UNCORE_FORMAT_PARAM(skx_uncore_chabox, .unnamed = { 0, GENMASK_ULL(12, 9) }),
 	UNCORE_FORMAT_PARAM(skx_uncore_iio),
 	UNCORE_FORMAT_PARAM(skx_uncore_irp),
-	/* perf's event lists give the top two bits as a umask. */
-	UNCORE_FORMAT_PARAM(skx_uncore_pcu, .dropped = { GENMASK_ULL(13, 8) }),
+	UNCORE_FORMAT_PARAM(skx_uncore_pcu),
 	UNCORE_FORMAT_PARAM(skx_uncore_imc),
 	UNCORE_FORMAT_PARAM(skx_uncore_upi),
 	UNCORE_FORMAT_PARAM(skx_uncore_m2m),
@@ -235,8 +233,8 @@ static const struct uncore_format_param format_params[] = {
 	UNCORE_FORMAT_PARAM(spr_uncore_m2m),
 	UNCORE_FORMAT_PARAM(spr_uncore_cxlcm),
 	UNCORE_FORMAT_PARAM(spr_uncore_upi),
-	/* The top of thresh is beyond the 32 bits that are written. */
-	UNCORE_FORMAT_PARAM(dmr_uncore_imc, .dropped = { BIT_ULL(32) }),
+	/* There is no inv or thresh. */
+	UNCORE_FORMAT_PARAM(dmr_uncore_imc, .unnamed = { GENMASK_ULL(31, 23) }),
 	UNCORE_FORMAT_PARAM(dmr_uncore_sca),
 	UNCORE_FORMAT_PARAM(dmr_uncore_cxlcm),
 	UNCORE_FORMAT_PARAM(dmr_uncore_pcie4),

@@ -203,7 +203,7 @@ static int cqm_group_add(struct cqm_core *core, struct cqm_pool *pool, u32 group
 
 	cqm_lease_take(core, rmid, slot);
 	rmid->holder = slot;
-	if (!core->root->watched_below)
+	if (core->unhooked)
 		cqm_claim_mark(&rmid->root);
 	return 0;
 }
@@ -354,6 +354,8 @@ void cqm_watch(struct cqm_core *core, struct cqm_monr *monr, bool has_run)
  * cqm_unwatch() - undo cqm_watch()
  * @core:	the core
  * @monr:	the monr
+ *
+ * Its leases are handed on at the next rebalance, so a close costs nobody else.
  */
 void cqm_unwatch(struct cqm_core *core, struct cqm_monr *monr)
 {
@@ -377,8 +379,6 @@ void cqm_unwatch(struct cqm_core *core, struct cqm_monr *monr)
 			cqm_slot_point(core, slot);
 		}
 		core->ops->sync(core, pool->index);
-		if (pool->crowded)
-			pool->rebalance_at = 0;
 	}
 
 	while ((monr = monr->parent))

@@ -122,13 +122,32 @@ void cqm_unpin(struct cqm_core *core, struct cqm_monr *monr);
 
 void cqm_sweep(struct cqm_core *core);
 void cqm_sweep_monr(struct cqm_core *core, struct cqm_monr *monr);
-void cqm_figure_merge(struct cqm_figure *sum, const struct cqm_figure *figure);
 void cqm_figure_add(struct cqm_core *core, struct cqm_monr *monr, unsigned int domain,
 		    enum cqm_event_id event, struct cqm_figure *sum);
 bool cqm_occupancy_known(const struct cqm_core *core, const struct cqm_figure *figure);
 struct cqm_interval cqm_interval(const struct cqm_figure *from, const struct cqm_figure *to,
 				 u64 start, u64 end);
 u64 cqm_running_ns(const struct cqm_interval *interval);
+
+static inline void cqm_figure_merge(struct cqm_figure *sum, const struct cqm_figure *figure)
+{
+	sum->min += figure->min;
+	sum->max += figure->max;
+	sum->errors += figure->errors;
+	sum->count += figure->count;
+	sum->doubts += figure->doubts;
+	sum->guess += figure->guess;
+	sum->prior += figure->prior;
+	sum->warm |= figure->warm;
+	if (!figure->late_to)
+		return;
+
+	sum->late += figure->late;
+	if (figure->late_to > sum->late_to) {
+		sum->late_from = figure->late_from;
+		sum->late_to = figure->late_to;
+	}
+}
 
 static inline struct cqm_monr *cqm_monr_get(struct cqm_monr *monr)
 {
@@ -172,6 +191,15 @@ static __always_inline struct cqm_claim *cqm_choose(struct cqm_core *core, struc
 		return cqm_choose_in_group(core, monr, pool, group);
 
 	claim = READ_ONCE(monr->slots[pool].claim);
+	cqm_claim_mark(claim);
+	return claim;
+}
+
+/* The same for a task that is the root's own, but on its group's RMID whatever the root holds. */
+static inline struct cqm_claim *cqm_choose_own(struct cqm_core *core, unsigned int pool, u32 group)
+{
+	struct cqm_claim *claim = &READ_ONCE(core->pools[pool].by_id[group])->root;
+
 	cqm_claim_mark(claim);
 	return claim;
 }

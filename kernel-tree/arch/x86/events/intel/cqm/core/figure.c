@@ -5,23 +5,6 @@
 
 #include "internal.h"
 
-void cqm_figure_merge(struct cqm_figure *sum, const struct cqm_figure *figure)
-{
-	sum->min += figure->min;
-	sum->max += figure->max;
-	sum->errors += figure->errors;
-	sum->count += figure->count;
-	sum->doubts += figure->doubts;
-	sum->guess += figure->guess;
-	sum->late += figure->late;
-	if (figure->late_to > sum->late_to) {
-		sum->late_from = figure->late_from;
-		sum->late_to = figure->late_to;
-	}
-	sum->prior += figure->prior;
-	sum->warm |= figure->warm;
-}
-
 /**
  * cqm_figure_add() - add up figures, as of the last sweep
  * @core:	the core

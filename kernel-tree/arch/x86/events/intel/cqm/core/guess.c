@@ -20,10 +20,27 @@
 #define CQM_HEAT_NS	NSEC_PER_SEC
 #define CQM_PEAK_NS	(8 * NSEC_PER_SEC)
 
+/* In &cqm_slot.measured: the reading in hand is its first, and says nothing of a rate. */
+#define CQM_JUST_STARTED 1
+
+/* Longer than the pauses of a load that comes in steps, and shorter than a sweep. */
+#define CQM_RECENT_NS	(900 * NSEC_PER_MSEC)
+
 /* Less than most of a turn says too little about a load that comes in steps. */
+static bool cqm_long_enough(struct cqm_core *core, u64 ns)
+{
+	return ns >= min(core->config.period, NSEC_PER_SEC) * 3 / 4;
+}
+
 static bool cqm_is_rated(struct cqm_core *core, struct cqm_slot *slot)
 {
-	return slot->measured >= min(core->config.period, NSEC_PER_SEC) * 3 / 4;
+	return cqm_long_enough(core, slot->measured);
+}
+
+static void cqm_heat(struct cqm_slot *slot, u64 bytes)
+{
+	slot->heat += bytes;
+	slot->recent += bytes;
 }
 
 static u64 cqm_bytes_in(struct cqm_slot *slot, struct cqm_rate *rate, u64 ns)
@@ -34,6 +51,7 @@ static u64 cqm_bytes_in(struct cqm_slot *slot, struct cqm_rate *rate, u64 ns)
 static void cqm_rate_fade(struct cqm_core *core, struct cqm_slot *slot)
 {
 	slot->measured /= 2;
+	slot->first = 0;
 	slot->fades = min(slot->fades + 1, 32);
 	for (unsigned int n = 0; n < core->config.nr_nodes; n++) {
 		for (int event = 0; event < CQM_NR_COUNTERS; event++)
@@ -49,6 +67,17 @@ void cqm_guess_new_turn(struct cqm_core *core, struct cqm_slot *slot)
 	if (slot->measured > CQM_RATE_NS)
 		cqm_rate_fade(core, slot);
 	slot->fades = 0;
+
+	/* The first turn can have come before the cache was full, so the second replaces it. */
+	if (slot->returned || !slot->waited || !cqm_is_rated(core, slot))
+		return;
+
+	slot->returned = true;
+	slot->first = slot->measured;
+	for (unsigned int n = 0; n < core->config.nr_nodes; n++) {
+		for (int event = 0; event < CQM_NR_COUNTERS; event++)
+			slot->rates[n][event].first = slot->rates[n][event].bytes;
+	}
 }
 
 static void cqm_time_unrated(struct cqm_core *core, struct cqm_slot *slot, u64 ns)
@@ -64,8 +93,26 @@ void cqm_guess_anew(struct cqm_core *core, struct cqm_slot *slot, u64 since)
 {
 	memset(slot->rates, 0, sizeof(slot->rates));
 	slot->measured = 0;
+	slot->first = 0;
 	slot->unrated = 0;
 	cqm_time_unrated(core, slot, core->now - since);
+}
+
+/* A loud holder that has stopped must not keep its lease until its heat has faded. */
+static void cqm_notice_stop(struct cqm_core *core, struct cqm_slot *slot)
+{
+	u64 elapsed = cqm_less(slot->heat_at, slot->recent_at), rate;
+
+	if (elapsed < CQM_RECENT_NS)
+		return;
+
+	rate = mul_u64_u64_div_u64(slot->recent, CQM_HEAT_NS, elapsed);
+	if (slot->kept && slot->held && slot->recent_at >= slot->since && rate < slot->heat / 4) {
+		slot->heat = rate;
+		cqm_guess_anew(core, slot, core->now);
+	}
+	slot->recent = 0;
+	slot->recent_at = slot->heat_at;
 }
 
 /* The rate that the slot is likely to have if it holds a lease from now on. */
@@ -80,7 +127,8 @@ u64 cqm_slot_rate(struct cqm_core *core, struct cqm_slot *slot)
 	slot->heat_at += elapsed;
 
 	/* A burst is worth keeping a lease for, but less so than a steady load. */
-	slot->peak = max(slot->peak, slot->heat / 8);
+	slot->peak = max(slot->peak, slot->heat / 32);
+	cqm_notice_stop(core, slot);
 
 	/* A turn is too short for the heat to build up. */
 	if (!slot->kept && cqm_is_rated(core, slot) && core->now - slot->ran_at < CQM_RATE_NS) {
@@ -102,15 +150,25 @@ static struct cqm_slot *cqm_sole_user(struct cqm_rmid *rmid, unsigned int active
 
 static void cqm_time_measured(struct cqm_core *core, struct cqm_slot *slot, u64 ns)
 {
+	u64 first;
+
 	if (slot->measured > 2 * CQM_RATE_NS) {
 		slot->unrated = 0;
 		cqm_rate_fade(core, slot);
 	}
 	slot->measured += ns;
 	slot->waited = 0;
+
+	first = cqm_long_enough(core, slot->measured - slot->first) ? slot->first : 0;
+	slot->measured -= first;
+	slot->first -= first;
 	for (unsigned int n = 0; n < core->config.nr_nodes; n++) {
-		for (int event = 0; event < CQM_NR_COUNTERS; event++)
-			slot->rates[n][event].guessed = 0;
+		for (int event = 0; event < CQM_NR_COUNTERS; event++) {
+			struct cqm_rate *rate = &slot->rates[n][event];
+
+			rate->guessed = 0;
+			rate->bytes -= first ? rate->first : 0;
+		}
 	}
 }
 
@@ -130,6 +188,12 @@ void cqm_guess_time(struct cqm_core *core, struct cqm_rmid *rmid, unsigned int a
 
 		awake = min(core->now - claim->ran_at, elapsed + CQM_PAUSE_NS);
 		claim->ran_at = core->now;
+		/* Nobody knows when in that time an idle holder started. Its turn starts now. */
+		if (slot == sole && !slot->measured && !slot->unrated) {
+			slot->since = slot->kept ? slot->since : core->now;
+			awake = CQM_JUST_STARTED;
+		}
+
 		if (slot == sole)
 			cqm_time_measured(core, slot, awake);
 		else if (cqm_is_rated(core, slot))
@@ -168,9 +232,10 @@ static void cqm_measure(struct cqm_core *core, struct cqm_slot *slot,
 					    slot->measured - sample->elapsed);
 
 	/* Write-backs after a turn make up for those that its start lacked, which fades. */
-	rate->bytes += sample->rmid->holder == slot ? bytes : bytes >> slot->fades;
+	if (slot->measured > CQM_JUST_STARTED)
+		rate->bytes += sample->rmid->holder == slot ? bytes : bytes >> slot->fades;
 	if (event == CQM_TOTAL)
-		slot->heat += bytes;
+		cqm_heat(slot, bytes);
 	if (slot->unrated && cqm_is_rated(core, slot))
 		cqm_guess_late(slot, cqm_domain(core, slot->pool, sample->node), rate, event);
 }
@@ -210,11 +275,25 @@ static void cqm_divide_rest(struct cqm_core *core, const struct cqm_sample *samp
 	}
 }
 
+/*
+ * How much of @due can be guessed. Write-backs come late, so a lender's traffic
+ * can lag behind its borrowers' rates, by as much as the lines that it has.
+ */
+static u64 cqm_guess_room(const struct cqm_sample *sample, enum cqm_event_id event, u64 due)
+{
+	struct cqm_node *node = &sample->rmid->nodes[sample->node];
+	u64 room = sample->bytes[event] + node->credit[event];
+
+	node->credit[event] = min(cqm_less(room, due), node->occupancy);
+	return min(room, due);
+}
+
 static void cqm_divide(struct cqm_core *core, const struct cqm_sample *sample,
 		       enum cqm_event_id event)
 {
-	u64 bytes = sample->bytes[event], sum = 0;
+	u64 bytes = sample->bytes[event], sum = 0, room;
 	struct cqm_rmid *rmid = sample->rmid;
+	struct cqm_slot *alone = NULL;
 	unsigned int nr_unrated = 0;
 	struct cqm_claim *claim;
 
@@ -226,6 +305,7 @@ static void cqm_divide(struct cqm_core *core, const struct cqm_sample *sample,
 			continue;
 
 		claim->guess[event] = cqm_due(core, slot, &slot->rates[sample->node][event]);
+		alone = slot;
 		nr_unrated += !cqm_is_rated(core, slot);
 		sum += claim->guess[event];
 	}
@@ -235,15 +315,29 @@ static void cqm_divide(struct cqm_core *core, const struct cqm_sample *sample,
 	if (event == CQM_TOTAL && rmid->holder && nr_unrated)
 		rmid->holder->unrated_heat += cqm_less(bytes, sum);
 
+	/* What one borrower did alone is no guess, and must not be guessed again. */
+	if (sample->active == 1 && alone) {
+		struct cqm_rate *rate = &alone->rates[sample->node][event];
+
+		if (nr_unrated)
+			rate->late += bytes;
+		else
+			rate->guessed += bytes;
+		if (event == CQM_TOTAL)
+			cqm_heat(alone, min(bytes, sum));
+		return;
+	}
+
+	room = cqm_guess_room(sample, event, sum);
 	list_for_each_entry(claim, &rmid->claims, by_rmid) {
 		if (!claim->guess[event])
 			continue;
 
-		if (sum > bytes)
-			claim->guess[event] = mul_u64_u64_div_u64(claim->guess[event], bytes, sum);
+		if (sum > room)
+			claim->guess[event] = mul_u64_u64_div_u64(claim->guess[event], room, sum);
 		claim->slot->rates[sample->node][event].guessed += claim->guess[event];
 		if (event == CQM_TOTAL)
-			claim->slot->heat += claim->guess[event];
+			cqm_heat(claim->slot, claim->guess[event]);
 	}
 	cqm_divide_rest(core, sample, event, cqm_less(bytes, sum), nr_unrated);
 }

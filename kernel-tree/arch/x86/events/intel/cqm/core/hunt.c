@@ -215,6 +215,7 @@ static bool cqm_has_jumped(struct cqm_slot *lender, u64 rate)
 {
 	u64 allowed = lender->usual + cqm_least_rate(lender->pool) / 2;
 
+	lender->swing = 0;
 	lender->surplus = cqm_less(lender->surplus + rate, allowed);
 	lender->rising = lender->surplus ? lender->rising + 1 : 0;
 	if (lender->surplus >= cqm_least_jump(lender))
@@ -223,6 +224,7 @@ static bool cqm_has_jumped(struct cqm_slot *lender, u64 rate)
 	/* Once the loud have been found, what was usual must not hide the next. */
 	if (rate < lender->usual / 2)
 		lender->usual -= lender->usual / 4;
+	lender->swing = rate - lender->usual;
 	lender->noise = (15 * lender->noise + abs_diff(rate, lender->usual)) / 16;
 	lender->usual = (15 * lender->usual + rate) / 16;
 	return false;
@@ -234,6 +236,9 @@ static void cqm_hunt_watch(struct cqm_core *core, struct cqm_pool *pool, u64 sta
 
 	list_for_each_entry(slot, &pool->slots, entry) {
 		slot->streak = slot->ran_at > start ? slot->streak + 1 : 0;
+		/* A load that was always there makes no jump, but it shows when it runs. */
+		if (slot->streak && !slot->held)
+			slot->blame += slot->used->holder->swing;
 		if (slot->held && slot->monr->watched_below &&
 		    cqm_has_jumped(slot, cqm_unexplained(core, slot->held, start)) &&
 		    (!loudest || slot->surplus > loudest->surplus))

@@ -143,8 +143,11 @@ static bool cqm_lease_rested(struct cqm_core *core, struct cqm_rmid *rmid)
 		return true;
 	if (cqm_lease_drains_clean(rmid))
 		return true;
-	return core->now - max(rmid->rested_at, rmid->wrote_at) >= core->config.period ||
-	       core->now - rmid->rested_at >= 3 * core->config.period;
+	/* A silence is their end only if lines have begun to leave. */
+	if (rmid->shrank_at > rmid->rested_at &&
+	    core->now - max(rmid->rested_at, rmid->wrote_at) >= core->config.period)
+		return true;
+	return core->now - rmid->rested_at >= 3 * core->config.period;
 }
 
 static struct cqm_monr *cqm_topmost(struct cqm_monr *monr)

@@ -23,7 +23,7 @@ enum cqm_rank {
 struct cqm_plan {
 	struct cqm_core		*core;
 	struct cqm_pool		*pool;
-	struct list_head	slots;		/* watched, but not the root's */
+	struct list_head	slots;		/* watched; not roots, nor idle in a crowd */
 	unsigned int		capacity;
 	unsigned int		nr_slots;
 	unsigned int		nr_tops;
@@ -97,7 +97,7 @@ static void cqm_refresh(struct cqm_plan *plan)
 static void cqm_weigh(struct cqm_plan *plan)
 {
 	struct cqm_core *core = plan->core;
-	struct cqm_slot *slot;
+	struct cqm_slot *slot, *next;
 
 	list_for_each_entry(slot, &plan->pool->slots, entry) {
 		cqm_assert(!slot->held || slot->held->holder == slot);
@@ -121,10 +121,16 @@ static void cqm_weigh(struct cqm_plan *plan)
 		plan->waiting_weight += slot->waiting ? slot->weight : 0;
 	}
 
-	/* A few tops stay exact at little cost. Many would leave nothing for what is in them. */
-	list_for_each_entry(slot, &plan->slots, ranking) {
+	list_for_each_entry_safe(slot, next, &plan->slots, ranking) {
+		/* A few tops stay exact at little cost. Many would leave nothing for the rest. */
 		if (slot->rank == CQM_RANK_TOP && plan->nr_tops > max(1, plan->capacity / 4))
 			slot->rank = CQM_RANK_NONE;
+
+		/* There can be thousands, and none is to get a lease. */
+		if (!slot->held && !slot->waiting && !slot->rank && !cqm_all_fit(plan)) {
+			slot->kept = false;
+			list_del(&slot->ranking);
+		}
 	}
 }
 
@@ -235,11 +241,11 @@ static struct cqm_rmid *cqm_displace(struct cqm_core *core, struct cqm_slot *slo
 	return cqm_lease_suits(core, rmid, slot) ? rmid : NULL;
 }
 
-/* A lease that leaves room under the threshold for other doubts, or NULL. */
+/* A lease that puts no traffic in doubt, and leaves room under the threshold; or NULL. */
 static struct cqm_rmid *cqm_find_clean(struct cqm_core *core, struct cqm_slot *slot, u64 weight)
 {
 	struct cqm_rmid *rmid = cqm_lease_find(core, slot, false);
-	u64 most = core->config.threshold / 2;
+	u64 most = min(core->config.threshold / 2, CQM_FEW_LINES);
 
 	if ((!rmid || cqm_lease_dirt(core, rmid, slot->monr) > most) && slot->pool->crowded)
 		rmid = cqm_displace(core, slot, weight / 4, true);
@@ -287,7 +293,18 @@ static u64 cqm_blocking_lines(struct cqm_core *core, struct cqm_slot *slot)
 			lines += cqm_sum_nodes(core, claim->lines);
 	}
 	lines = min(lines, cqm_lease_dirt(core, slot->held, slot->monr));
-	return lines > core->config.threshold ? lines : 0;
+	/* Their write-backs put its traffic in doubt too, unless it is the root. */
+	return lines > min(core->config.threshold, slot->parent ? CQM_FEW_LINES : ~0U) ? lines : 0;
+}
+
+/* The group's own RMID, if @slot is a root that has left it, and it has drained since. */
+static struct cqm_rmid *cqm_drained_home(struct cqm_core *core, struct cqm_slot *slot)
+{
+	struct cqm_rmid *rmid = slot->pool->by_id[slot->group];
+
+	if (slot->parent || rmid->holder || cqm_occupancy(core, rmid) > core->config.threshold / 4)
+		return NULL;
+	return rmid;
 }
 
 /*
@@ -304,21 +321,21 @@ static void cqm_renew(struct cqm_plan *plan)
 		return;
 
 	list_for_each_entry(slot, &plan->pool->slots, entry) {
-		struct cqm_rmid *rmid = plan->pool->by_id[slot->group];
+		struct cqm_rmid *rmid = cqm_drained_home(core, slot);
 		u64 lines;
 
-		if (!slot->held || core->now < slot->renew_at)
-			continue;
-		if (slot->parent && !slot->kept && !cqm_all_fit(plan))
-			continue;
+		/* In a crowd, a root gives its lease back as soon as it can. */
+		if (!rmid || !plan->pool->crowded) {
+			if (!slot->held || core->now < slot->renew_at)
+				continue;
+			if (slot->parent && !slot->kept && !cqm_all_fit(plan))
+				continue;
 
-		lines = cqm_blocking_lines(core, slot);
-		if (!lines)
-			continue;
-
-		if (slot->parent || rmid->holder ||
-		    cqm_occupancy(core, rmid) > core->config.threshold / 2)
-			rmid = cqm_find_clean(core, slot, max(lines, slot->weight));
+			lines = cqm_blocking_lines(core, slot);
+			if (!lines)
+				continue;
+			rmid = rmid ?: cqm_find_clean(core, slot, max(lines, slot->weight));
+		}
 		if (!rmid)
 			continue;
 
@@ -330,8 +347,13 @@ static void cqm_renew(struct cqm_plan *plan)
 
 static int cqm_longest_first(void *unused, const struct list_head *a, const struct list_head *b)
 {
-	return list_entry(a, struct cqm_slot, ranking)->since >
-	       list_entry(b, struct cqm_slot, ranking)->since;
+	struct cqm_slot *x = list_entry(a, struct cqm_slot, ranking);
+	struct cqm_slot *y = list_entry(b, struct cqm_slot, ranking);
+
+	/* Of those that have never had a turn, the likeliest to be loud go first. */
+	if (x->since == y->since)
+		return x->blame < y->blame;
+	return x->since > y->since;
 }
 
 /* If all fit, idle slots get leases too, so that they are exact when they start. */
@@ -351,6 +373,9 @@ static void cqm_start_turns(struct cqm_plan *plan)
 	list_for_each_entry(slot, &plan->slots, ranking) {
 		if (!nr || slot->held || !(all || slot->waiting))
 			continue;
+		/* A hunt would wait in vain for a suspect that has left. */
+		if (slot->probe && !all)
+			continue;
 
 		/* With a lease for each that waits, none need wait for a rest. */
 		rmid = cqm_lease_find(plan->core, slot, !all && plan->nr_waiting > nr);
@@ -365,7 +390,7 @@ static void cqm_schedule(struct cqm_plan *plan)
 {
 	struct cqm_pool *pool = plan->pool;
 	struct cqm_core *core = plan->core;
-	bool crowded = false;
+	bool crowded = !cqm_all_fit(plan);
 	struct cqm_slot *slot;
 	u64 next = U64_MAX;
 

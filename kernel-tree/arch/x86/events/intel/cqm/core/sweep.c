@@ -30,8 +30,7 @@ static void cqm_claims_rearm(struct cqm_core *core, struct cqm_rmid *rmid)
 	list_for_each_entry(claim, &rmid->claims, by_rmid)
 		claim->active = READ_ONCE(claim->ran) && xchg(&claim->ran, false);
 
-	/* With nothing watched, the switch path may be off. */
-	if (rmid->id == rmid->group && !core->root->watched_below)
+	if (rmid->id == rmid->group && core->unhooked)
 		cqm_claim_mark(&rmid->root);
 }
 
@@ -89,7 +88,7 @@ static void cqm_sample_traffic(struct cqm_core *core, struct cqm_sample *sample,
 		core->ops->lent(core, cqm_domain(core, rmid->pool, sample->node), rmid->group,
 				event, bytes);
 
-	if (sample->elapsed > CQM_UNREAD_NS)
+	if (sample->elapsed > CQM_UNREAD_NS || (rmid->pool->shaken && sample->active))
 		sample->known[event] = false;
 	if (sample->known[event])
 		sample->bytes[event] = bytes;
@@ -99,7 +98,7 @@ static void cqm_sample_traffic(struct cqm_core *core, struct cqm_sample *sample,
 static void cqm_account(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_reading *reading)
 {
 	u64 elapsed = rmid->read_at ? core->now - rmid->read_at : 0;
-	unsigned int active = cqm_claims_active(core, rmid), event;
+	unsigned int active = cqm_claims_active(core, rmid);
 	u64 before = cqm_occupancy(core, rmid);
 
 	cqm_guess_time(core, rmid, active, elapsed);
@@ -112,7 +111,9 @@ static void cqm_account(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm
 			.known		= { true, true, true },
 		};
 
-		for_each_set_bit(event, &core->config.events, CQM_NR_EVENTS) {
+		for (int event = 0; event < CQM_NR_EVENTS; event++) {
+			if (!test_bit(event, &core->config.events))
+				continue;
 			if (core->blind)
 				reading->status[event] = CQM_ERROR;
 
@@ -159,18 +160,43 @@ static bool cqm_rmid_empty(struct cqm_core *core, struct cqm_rmid *rmid)
 
 static bool cqm_rmid_quiet(struct cqm_core *core, struct cqm_rmid *rmid)
 {
+	enum cqm_counter_state state = rmid->nodes[0].counters[CQM_TOTAL].state;
 	struct cqm_claim *claim;
 
 	/* An idle RMID's counter can be reset, or taken away. That has to be seen. */
-	if (core->blind || (core->config.nr_counters && rmid->holder))
+	if (core->blind || (core->config.nr_counters && rmid->holder && state == CQM_COUNTER_GOOD))
 		return false;
 
 	list_for_each_entry(claim, &rmid->claims, by_rmid) {
 		if (claim->active)
 			return false;
 	}
-	return cqm_rmid_empty(core, rmid) &&
-	       rmid->nodes[0].counters[CQM_TOTAL].state != CQM_COUNTER_LOST;
+	return cqm_rmid_empty(core, rmid) && state != CQM_COUNTER_LOST;
+}
+
+/*
+ * An RMID that runs without a counter takes another's, which may take a third's
+ * in its turn. If the hardware does not say so, and the new count has passed the
+ * old, nothing shows it. So then no RMID that has run can be trusted.
+ */
+static bool cqm_pool_shaken(struct cqm_core *core, struct cqm_pool *pool)
+{
+	struct cqm_claim *claim;
+	struct cqm_rmid *rmid;
+
+	if (!core->config.silent)
+		return false;
+
+	list_for_each_entry(rmid, &pool->rmids, entry) {
+		if (rmid->nodes[0].counters[CQM_TOTAL].state == CQM_COUNTER_GOOD)
+			continue;
+
+		list_for_each_entry(claim, &rmid->claims, by_rmid) {
+			if (READ_ONCE(claim->ran))
+				return true;
+		}
+	}
+	return false;
 }
 
 /* Read the RMIDs in @list, and empty it. */
@@ -184,6 +210,12 @@ static void cqm_read(struct cqm_core *core, struct cqm_pool *pool, struct list_h
 	cqm_now(core);
 	if (pool->online && !list_empty(list)) {
 		cqm_slots_adopt(core, pool);
+		pool->shaken = cqm_pool_shaken(core, pool);
+		if (pool->shaken) {
+			list_for_each_entry(rmid, &pool->rmids, entry)
+				list_move_tail(&rmid->batch, list);
+		}
+
 		list_for_each_entry(rmid, list, batch)
 			cqm_claims_rearm(core, rmid);
 		core->ops->mark(core, pool->index);
@@ -194,7 +226,7 @@ static void cqm_read(struct cqm_core *core, struct cqm_pool *pool, struct list_h
 		if (!pool->online)
 			continue;
 
-		if (!even_quiet && cqm_rmid_quiet(core, rmid)) {
+		if (!even_quiet && !pool->shaken && cqm_rmid_quiet(core, rmid)) {
 			rmid->read_at = core->now;
 			continue;
 		}

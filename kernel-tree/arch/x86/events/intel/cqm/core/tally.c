@@ -41,6 +41,18 @@ static struct cqm_monr *cqm_sum_claims(struct cqm_rmid *rmid, unsigned int node,
 	return list;
 }
 
+/* While leases suffice, each is its author's alone, and there is nothing to add up. */
+static bool cqm_author_is_alone(struct cqm_rmid *rmid, unsigned int node, bool traffic)
+{
+	struct cqm_claim *claim;
+
+	list_for_each_entry(claim, &rmid->claims, by_rmid) {
+		if (claim != rmid->author && (claim->lines[node] || (traffic && claim->active)))
+			return false;
+	}
+	return true;
+}
+
 /* The claims' bounds overlap, but all that came after the last grant is the author's. */
 static u64 cqm_lines_outside(struct cqm_core *core, struct cqm_sum *sum, struct cqm_node *node)
 {
@@ -84,13 +96,32 @@ static void cqm_tally_bytes(struct cqm_core *core, struct cqm_sum *sum, struct c
 	figure->guess += guess;
 }
 
+static void cqm_tally_exact(struct cqm_figure *figure, u64 bytes)
+{
+	figure->min += bytes;
+	figure->max += bytes;
+	figure->count += bytes;
+	figure->guess += bytes;
+}
+
 /* Call before the claims' lines are brought up to date. */
 void cqm_tally_traffic(struct cqm_core *core, const struct cqm_sample *sample)
 {
 	unsigned int domain = cqm_domain(core, sample->rmid->pool, sample->node);
-	struct cqm_monr *monr = cqm_sum_claims(sample->rmid, sample->node, true);
+	struct cqm_rmid *rmid = sample->rmid;
+	struct cqm_monr *monr;
 
-	for (; monr; monr = monr->sum.next) {
+	if (sample->known[CQM_TOTAL] && sample->known[CQM_LOCAL] &&
+	    cqm_author_is_alone(rmid, sample->node, true)) {
+		for (monr = rmid->author->monr; monr; monr = monr->parent) {
+			for (int event = 0; event < CQM_NR_COUNTERS; event++)
+				cqm_tally_exact(&monr->tallies[domain].figures[event],
+						sample->bytes[event]);
+		}
+		return;
+	}
+
+	for (monr = cqm_sum_claims(rmid, sample->node, true); monr; monr = monr->sum.next) {
 		struct cqm_tally *tally = &monr->tallies[domain];
 		struct cqm_sum *sum = &monr->sum;
 
@@ -110,11 +141,20 @@ static void cqm_tally_lines(struct cqm_core *core, struct cqm_rmid *rmid, unsign
 	unsigned int domain = cqm_domain(core, rmid->pool, n);
 	struct cqm_node *node = &rmid->nodes[n];
 	struct cqm_claim *claim;
+	struct cqm_monr *monr;
 
 	if (!node->occupancy && !node->unknown)
 		return;
 
-	for (struct cqm_monr *monr = cqm_sum_claims(rmid, n, false); monr; monr = monr->sum.next) {
+	if (!node->unknown && !rmid->author->old[n] && cqm_author_is_alone(rmid, n, false)) {
+		for (monr = rmid->author->monr; monr; monr = monr->parent) {
+			monr->tallies[domain].figures[CQM_OCCUPANCY].min += sign * node->occupancy;
+			monr->tallies[domain].figures[CQM_OCCUPANCY].max += sign * node->occupancy;
+		}
+		return;
+	}
+
+	for (monr = cqm_sum_claims(rmid, n, false); monr; monr = monr->sum.next) {
 		struct cqm_figure *figure = &monr->tallies[domain].figures[CQM_OCCUPANCY];
 		u64 least = cqm_less(node->occupancy, cqm_lines_outside(core, &monr->sum, node));
 

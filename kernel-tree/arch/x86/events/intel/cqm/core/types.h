@@ -96,6 +96,7 @@ struct cqm_config {
 	u64			threshold;	/* resctrl's, for a clean RMID; may change */
 	unsigned int		limit;		/* on leases */
 	unsigned int		nr_counters;	/* for bandwidth in a pool, or 0 for enough */
+	bool			silent;		/* those can change hands unseen; may change */
 	u64			period;		/* of a turn */
 };
 
@@ -180,6 +181,7 @@ struct cqm_node {
 	bool			unknown;	/* @occupancy could not be read again */
 	u64			inherited;	/* lines from before &cqm_rmid.author, at most */
 	u64			unpaid;		/* of those, not yet taken for written back */
+	u64			credit[CQM_NR_COUNTERS];	/* see cqm_guess_room() */
 	u64			rate;		/* of its latest traffic, without those */
 };
 
@@ -209,6 +211,7 @@ struct cqm_rmid {
 
 struct cqm_rate {
 	u64			bytes;		/* in &cqm_slot.measured */
+	u64			first;		/* of those, in &cqm_slot.first */
 	u64			guessed;	/* in &cqm_slot.waited */
 	u64			late;		/* guessed for the time before it had a rate */
 };
@@ -232,6 +235,7 @@ struct cqm_slot {
 	/* guess.c */
 	struct cqm_rate		rates[CQM_MAX_NODES][CQM_NR_COUNTERS];
 	u64			measured;
+	u64			first;		/* of that, its first turn, during its second */
 	u64			waited;		/* since, awake */
 	u64			unrated;	/* awake before it had a rate */
 	u64			unrated_from;
@@ -240,7 +244,10 @@ struct cqm_slot {
 	u64			peak;		/* of that, which fades more slowly */
 	u64			unrated_heat;	/* of its borrowers that have no rate */
 	u64			heat_at;
+	u64			recent;		/* traffic since @recent_at */
+	u64			recent_at;
 	u8			fades;		/* halvings of @rates in this turn */
+	bool			returned;	/* it has had a second turn */
 
 	/* policy.c */
 	struct list_head	ranking;
@@ -257,6 +264,8 @@ struct cqm_slot {
 	u64			surplus;	/* sum of its rates above that, */
 	unsigned int		rising;		/*   over this many looks */
 	unsigned int		streak;		/* looks in a row that it has run in */
+	s64			swing;		/* by how much a lender's last look was unusual */
+	s64			blame;		/* sum of that, over the looks that it ran in */
 	u64			suspect;	/* the last step that it was suspected in */
 	struct cqm_rmid		*probe;		/* that it runs on */
 };
@@ -308,6 +317,7 @@ struct cqm_pool {
 	unsigned int		index;
 	bool			online;
 	bool			strayed;	/* one of its slots has */
+	bool			shaken;		/* a counter may have changed hands unseen */
 	bool			crowded;	/* a watched slot has to borrow */
 	struct cqm_slot		**groups;	/* the root's slots, by group */
 	struct cqm_rmid		**by_id;
@@ -334,6 +344,7 @@ struct cqm_core {
 	unsigned int		nr_groups;
 	unsigned int		nr_pinned;
 	unsigned int		nr_gauges;	/* occupancy events, counted by the caller */
+	bool			unhooked;	/* CPUs do not call cqm_choose() */
 	bool			blind;		/* counters may be reset at any moment */
 	u64			epoch;
 	u64			swept_epoch;

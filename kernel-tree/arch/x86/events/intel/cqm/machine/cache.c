@@ -7,12 +7,9 @@
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/resctrl.h>
-#include <linux/sched/isolation.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/suspend.h>
-#include <linux/tick.h>
-#include <linux/xarray.h>
 
 #include "machine.h"
 
@@ -20,8 +17,8 @@
 static DEFINE_PER_CPU(struct rdt_l3_mon_domain *, cqm_resctrl_domain);
 static DEFINE_PER_CPU(int, cqm_domain) = -ENODEV;
 
-/* By the core's index for their pools. */
-static DEFINE_XARRAY(cqm_caches);
+/* By the core's index for their pools. Each has a CPU. */
+static struct cqm_cache **cqm_caches;
 static unsigned int cqm_nr_caches;
 unsigned int cqm_nr_nodes;
 
@@ -34,7 +31,8 @@ static bool cqm_suspending;
 
 struct cqm_cache *cqm_cache(unsigned int pool)
 {
-	return xa_load(&cqm_caches, pool);
+	/* Pairs with cqm_cache_get(), for those who check an event. */
+	return pool < smp_load_acquire(&cqm_nr_caches) ? cqm_caches[pool] : NULL;
 }
 
 /* The core's index for a CPU's domain, or -ENODEV. */
@@ -75,12 +73,13 @@ static enum cqm_status cqm_read_event(struct cqm_reading *reading, enum cqm_even
 static void cqm_read_here(void *info)
 {
 	struct cqm_read_request *request = info;
-	unsigned int event;
+	struct cqm_reading *reading = request->readings;
 
-	for (unsigned int i = 0; i < request->nr; i++) {
-		for_each_set_bit(event, &cqm_core.config.events, CQM_NR_EVENTS)
-			request->readings[i].status[event] =
-				cqm_read_event(&request->readings[i], event);
+	for (; reading < request->readings + request->nr; reading++) {
+		for (int event = 0; event < CQM_NR_EVENTS; event++) {
+			if (test_bit(event, &cqm_core.config.events))
+				reading->status[event] = cqm_read_event(reading, event);
+		}
 	}
 }
 
@@ -92,9 +91,8 @@ static unsigned int cqm_reader_cpu(const struct cpumask *cpus)
 	if (cpumask_test_cpu(cpu, cpus))
 		return cpu;
 
-	guard(rcu)();
 	for_each_cpu(cpu, cpus) {
-		if (!cpu_is_isolated(cpu) && !tick_nohz_full_cpu(cpu))
+		if (!cqm_cpu_isolated(cpu))
 			return cpu;
 	}
 	return cpumask_first(cpus);
@@ -163,10 +161,10 @@ static struct rdt_l3_mon_domain *cqm_find_resctrl_domain(unsigned int cpu)
 static int cqm_cache_get(int id, unsigned int cpu)
 {
 	struct cqm_cache *cache;
-	unsigned long pool;
+	unsigned int pool;
 
-	xa_for_each(&cqm_caches, pool, cache) {
-		if (cache->first_id == id)
+	for (pool = 0; pool < cqm_nr_caches; pool++) {
+		if (cqm_caches[pool]->first_id == id)
 			return pool;
 	}
 
@@ -178,12 +176,16 @@ static int cqm_cache_get(int id, unsigned int cpu)
 	cache->die = topology_logical_die_id(cpu);
 	cache->lent = kvcalloc(resctrl_arch_system_num_rmid_idx() * cqm_nr_nodes,
 			       CQM_NR_COUNTERS * sizeof(u64), GFP_KERNEL);
-	if (!cache->lent || xa_insert(&cqm_caches, cqm_nr_caches, cache, GFP_KERNEL)) {
+	if (!cache->lent || pool == nr_cpu_ids) {
 		kvfree(cache->lent);
 		kfree(cache);
 		return -ENOMEM;
 	}
-	return cqm_nr_caches++;
+
+	cqm_caches[pool] = cache;
+	/* Pairs with cqm_cache(). */
+	smp_store_release(&cqm_nr_caches, pool + 1);
+	return pool;
 }
 
 static int cqm_cpu_online(unsigned int cpu)
@@ -264,6 +266,10 @@ int __init cqm_caches_init(void)
 	cqm_nr_nodes = resctrl_arch_mon_limits().nodes;
 	if (WARN_ON_ONCE(cqm_nr_nodes > CQM_MAX_NODES))
 		return -ENODEV;
+
+	cqm_caches = kcalloc(nr_cpu_ids, sizeof(*cqm_caches), GFP_KERNEL);
+	if (!cqm_caches)
+		return -ENOMEM;
 
 	ret = cpuhp_setup_state(CPUHP_AP_PERF_X86_CQM_ONLINE, "perf/x86/cqm:online",
 				cqm_cpu_online, cqm_cpu_offline);

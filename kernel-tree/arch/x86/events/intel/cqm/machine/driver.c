@@ -60,7 +60,11 @@ static unsigned int cqm_op_spare(struct cqm_core *core)
 
 static int cqm_op_lease(struct cqm_core *core)
 {
-	return resctrl_rmid_lease();
+	int rmid = resctrl_rmid_lease();
+
+	if (rmid >= 0)
+		cqm_lessee_use(rmid);
+	return rmid;
 }
 
 static void cqm_op_release(struct cqm_core *core, u32 rmid, u64 occupancy)
@@ -111,6 +115,7 @@ static int cqm_start(void)
 	if (ret)
 		return ret;
 
+	cqm_core.unhooked = true;
 	cqm_running = true;
 	cqm_incomplete = false;
 	cqm_lessee_start();

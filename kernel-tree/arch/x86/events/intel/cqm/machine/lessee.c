@@ -12,6 +12,20 @@
 static unsigned long *cqm_groups;
 static unsigned long *cqm_dirty;
 
+/* Those but 0 that have been in use since boot, and so may have a counter. */
+static unsigned long *cqm_used;
+
+/* No counter changes hands until all have been taken. */
+void cqm_lessee_use(u32 rmid)
+{
+	struct resctrl_mon_limits limits = resctrl_arch_mon_limits();
+
+	if (rmid != RESCTRL_RESERVED_RMID)
+		__set_bit(rmid, cqm_used);
+	cqm_core.config.silent = limits.silent &&
+		bitmap_weight(cqm_used, resctrl_arch_system_num_rmid_idx()) >= limits.counters;
+}
+
 static void cqm_lessee_tell_core(u32 rmid)
 {
 	if (cqm_group_set(&cqm_core, rmid, test_bit(rmid, cqm_groups)))
@@ -26,6 +40,7 @@ static void cqm_lessee_group(u32 rmid, bool exists)
 	guard(cqm)();
 	__assign_bit(rmid, cqm_groups, exists);
 	__set_bit(rmid, cqm_dirty);
+	cqm_lessee_use(rmid);
 	if (cqm_running)
 		cqm_lessee_tell_core(rmid);
 }
@@ -92,7 +107,8 @@ int cqm_lessee_register(void)
 
 	cqm_groups = cqm_groups ?: bitmap_zalloc(nr, GFP_KERNEL);
 	cqm_dirty = cqm_dirty ?: bitmap_zalloc(nr, GFP_KERNEL);
-	if (!cqm_groups || !cqm_dirty)
+	cqm_used = cqm_used ?: bitmap_zalloc(nr, GFP_KERNEL);
+	if (!cqm_groups || !cqm_dirty || !cqm_used)
 		return -ENOMEM;
 
 	return resctrl_lessee_register(&cqm_lessee);
@@ -103,6 +119,7 @@ void cqm_lessee_start(void)
 {
 	u32 rmid;
 
+	cqm_lessee_use(RESCTRL_RESERVED_RMID);
 	for_each_set_bit(rmid, cqm_dirty, cqm_core.config.nr_rmids)
 		cqm_lessee_tell_core(rmid);
 }

@@ -8,9 +8,11 @@
 
 #include <linux/cleanup.h>
 #include <linux/cpumask.h>
-#include <linux/mutex.h>
 #include <linux/perf_event.h>
 #include <linux/resctrl_types.h>
+#include <linux/rtmutex.h>
+#include <linux/sched/isolation.h>
+#include <linux/tick.h>
 
 #include "../core/core.h"
 
@@ -62,8 +64,14 @@ static inline enum cqm_event_id cqm_core_event(enum resctrl_event_id event)
 	}
 }
 
+static inline bool cqm_cpu_isolated(unsigned int cpu)
+{
+	guard(rcu)();
+	return cpu_is_isolated(cpu) || tick_nohz_full_cpu(cpu);
+}
+
 /* worker.c */
-extern struct mutex cqm_mutex;
+extern struct rt_mutex cqm_mutex;
 extern struct cqm_core cqm_core;
 /* There is a core while an event is open or a lease is left, and for a moment longer. */
 extern bool cqm_running;
@@ -137,6 +145,7 @@ void cqm_cache_read(struct cqm_core *core, unsigned int pool, struct cqm_reading
 		    unsigned int nr);
 
 /* lessee.c */
+void cqm_lessee_use(u32 rmid);
 int cqm_lessee_register(void);
 void cqm_lessee_start(void);
 void cqm_lessee_stop(void);

@@ -16,15 +16,17 @@
  * @claim:	what it chose: a claim, NULL for none, or CQM_CHOOSING
  * @group:	what resctrl chose
  * @pool:	its pool while it is online
+ * @plain_pool:	the same, but CQM_NO_POOL while it is isolated
  */
 struct cqm_cpu {
 	struct task_struct	*task;
 	struct cqm_claim	*claim;
 	u32			group;
 	unsigned int		pool;
+	unsigned int		plain_pool;
 };
 
-static DEFINE_PER_CPU(struct cqm_cpu, cqm_cpu) = { .pool = CQM_NO_POOL };
+static DEFINE_PER_CPU(struct cqm_cpu, cqm_cpu) = { .pool = CQM_NO_POOL, .plain_pool = CQM_NO_POOL };
 
 static bool cqm_switch_on;
 
@@ -37,25 +39,36 @@ static __always_inline struct cqm_monr *cqm_task_monr(struct task_struct *task)
 	return cqm_cgroup_monr(task);
 }
 
-static __always_inline struct cqm_claim *cqm_cpu_choose(struct cqm_cpu *cpu,
-							struct task_struct *task, u32 group)
+/* Step 1. */
+static __always_inline void cqm_cpu_announce(struct cqm_cpu *cpu, struct task_struct *task,
+					     u32 group)
 {
-	struct cqm_claim *claim;
-
 	WRITE_ONCE(cpu->claim, CQM_CHOOSING);
 	WRITE_ONCE(cpu->group, group);
 	xchg(&cpu->task, task);
+}
 
-	claim = cqm_choose(&cqm_core, cqm_task_monr(task), cpu->pool, group);
-	/* Step 4, which must follow step 3. */
-	smp_store_release(&cpu->claim, claim);
+static struct cqm_claim *cqm_cpu_choose(struct cqm_cpu *cpu, struct task_struct *task, u32 group)
+{
+	struct cqm_claim *claim = cqm_choose(&cqm_core, cqm_task_monr(task), cpu->pool, group);
+
+	/* What nobody monitors on an isolated CPU need not follow the root from lease to lease. */
+	if (claim && !claim->monr->parent && READ_ONCE(cpu->plain_pool) == CQM_NO_POOL)
+		return cqm_choose_own(&cqm_core, cpu->pool, group);
 	return claim;
 }
 
-static noinline u32 cqm_sched_in_group(struct task_struct *task, u32 group, struct cqm_cpu *cpu)
+static noinline u32 cqm_sched_in_slow(struct task_struct *task, u32 group, struct cqm_cpu *cpu)
 {
-	struct cqm_claim *claim = cqm_cpu_choose(cpu, task, group);
+	struct cqm_claim *claim;
 
+	if (cpu->pool >= cqm_core.config.nr_pools)
+		return group;
+
+	cqm_cpu_announce(cpu, task, group);
+	claim = cqm_cpu_choose(cpu, task, group);
+	/* Step 4, which must follow step 3. */
+	smp_store_release(&cpu->claim, claim);
 	if (likely(claim))
 		return claim->id;
 
@@ -68,12 +81,16 @@ static noinline u32 cqm_sched_in_group(struct task_struct *task, u32 group, stru
 static u32 cqm_sched_in(struct task_struct *task, u32 group)
 {
 	struct cqm_cpu *cpu = this_cpu_ptr(&cqm_cpu);
+	struct cqm_claim *claim;
 
-	if (unlikely(cpu->pool >= cqm_core.config.nr_pools))
-		return group;
-	if (group)
-		return cqm_sched_in_group(task, group, cpu);
-	return cqm_cpu_choose(cpu, task, 0)->id;
+	if (group || unlikely(READ_ONCE(cpu->plain_pool) >= cqm_core.config.nr_pools))
+		return cqm_sched_in_slow(task, group, cpu);
+
+	cqm_cpu_announce(cpu, task, 0);
+	claim = cqm_choose(&cqm_core, cqm_task_monr(task), cpu->pool, 0);
+	/* Step 4, which must follow step 3. */
+	smp_store_release(&cpu->claim, claim);
+	return claim->id;
 }
 
 /* Make this CPU choose again. Interrupts must be off. */
@@ -107,6 +124,15 @@ void cqm_switch_mark(const struct cpumask *cpus)
 	}
 }
 
+static void cqm_cpu_set_plain(unsigned int nr)
+{
+	struct cqm_cpu *cpu = per_cpu_ptr(&cqm_cpu, nr);
+	unsigned int pool = cqm_cpu_isolated(nr) ? CQM_NO_POOL : cpu->pool;
+
+	if (cpu->plain_pool != pool)
+		WRITE_ONCE(cpu->plain_pool, pool);
+}
+
 /* Go through the switch path on a CPU's behalf, to see if it must do so itself. */
 static bool cqm_cpu_is_stale(int nr, void *unused)
 {
@@ -114,6 +140,9 @@ static bool cqm_cpu_is_stale(int nr, void *unused)
 	struct task_struct *task;
 	struct cqm_claim *claim;
 	u32 group;
+
+	/* cpusets isolate CPUs at any time. */
+	cqm_cpu_set_plain(nr);
 
 	guard(rcu)();
 	/* The task, then what was chosen for it, then the task again. */
@@ -128,7 +157,7 @@ static bool cqm_cpu_is_stale(int nr, void *unused)
 		cqm_cpu_claim(cpu);
 		return false;
 	}
-	return cqm_choose(&cqm_core, cqm_task_monr(task), cpu->pool, group) != claim;
+	return cqm_cpu_choose(cpu, task, group) != claim;
 }
 
 /* Step b. Only the CPUs whose claim changes are interrupted. */
@@ -149,6 +178,7 @@ void cqm_switch_set_pool(unsigned int pool)
 {
 	guard(irqsave)();
 	*this_cpu_ptr(&cqm_cpu) = (struct cqm_cpu) { .pool = pool };
+	cqm_cpu_set_plain(smp_processor_id());
 	if (cqm_switch_on)
 		cqm_switch_refresh();
 }
@@ -177,16 +207,24 @@ void cqm_switch_enable(void)
 		for_each_possible_cpu(nr) {
 			per_cpu(cqm_cpu.task, nr) = NULL;
 			per_cpu(cqm_cpu.claim, nr) = NULL;
+			cqm_cpu_set_plain(nr);
 		}
 		cqm_switch_on = true;
 	}
 	resctrl_arch_set_rmid_hook(cqm_sched_in);
 	on_each_cpu(resctrl_arch_sync_cpu_closid_rmid, NULL, true);
+
+	guard(cqm)();
+	cqm_core.unhooked = false;
+	cqm_sweep(&cqm_core);
 }
 
 void cqm_switch_disable(void)
 {
-	scoped_guard(cqm)
+	scoped_guard(cqm) {
 		cqm_switch_on = false;
+		cqm_core.unhooked = true;
+		cqm_sweep(&cqm_core);
+	}
 	resctrl_arch_clear_rmid_hook();
 }

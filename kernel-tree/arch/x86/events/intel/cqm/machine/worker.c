@@ -10,8 +10,8 @@
 
 #include "machine.h"
 
-/* Covers the core and the rest of the driver, see core/core.h. */
-DEFINE_MUTEX(cqm_mutex);
+/* Covers the core and the rest of the driver, see core/core.h. Its holder can be boosted. */
+DEFINE_RT_MUTEX(cqm_mutex);
 struct cqm_core cqm_core;
 bool cqm_running;
 bool cqm_incomplete;
@@ -34,7 +34,7 @@ static DECLARE_WORK(cqm_work_now, cqm_workfn);
 
 void cqm_lock(void)
 {
-	mutex_lock(&cqm_mutex);
+	rt_mutex_lock(&cqm_mutex);
 	/* Users set it through resctrl, at any time. */
 	cqm_core.config.threshold = READ_ONCE(resctrl_rmid_realloc_threshold);
 }
@@ -50,7 +50,7 @@ void cqm_unlock(void)
 		cqm_work_due = due;
 		mod_delayed_work(system_dfl_wq, &cqm_work, nsecs_to_jiffies(max(delay, 0)) + 1);
 	}
-	mutex_unlock(&cqm_mutex);
+	rt_mutex_unlock(&cqm_mutex);
 }
 
 static void cqm_kickfn(struct irq_work *work)

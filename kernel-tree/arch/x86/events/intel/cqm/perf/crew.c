@@ -62,6 +62,7 @@ struct cqm_share {
 	u64			unreported;
 	u64			enabled;
 	u64			running;
+	unsigned int		from, to;	/* the span of @domains */
 	unsigned long		domains[];
 };
 
@@ -117,16 +118,18 @@ static void cqm_share_choose_domains(struct cqm_share *share)
 
 		__assign_bit(d, share->domains, ours && cqm_crew_wants(share->crew, d));
 	}
+	share->from = find_first_bit(share->domains, cqm_nr_domains());
+	share->to = min(find_last_bit(share->domains, cqm_nr_domains()) + 1, cqm_nr_domains());
 }
 
 static void cqm_share_take_figure(struct cqm_share *share)
 {
-	unsigned int d;
-
 	share->figure = (struct cqm_figure) {};
 	share->time = max(share->time, cqm_target_time(share->target));
-	for_each_set_bit(d, share->domains, cqm_nr_domains())
-		cqm_target_figure(share->target, d, share->crew->event, &share->figure);
+	for (unsigned int d = share->from; d < share->to; d++) {
+		if (test_bit(d, share->domains))
+			cqm_target_figure(share->target, d, share->crew->event, &share->figure);
+	}
 }
 
 static void cqm_crew_divide(struct cqm_crew *crew)
@@ -201,6 +204,7 @@ static void cqm_crew_scale_traffic(struct cqm_crew *crew)
 
 static void __cqm_crew_update(struct cqm_crew *crew)
 {
+	bool exact = !crew->bound;
 	struct cqm_share *share;
 
 	crew->swept_at = cqm_core.swept_at;
@@ -208,23 +212,32 @@ static void __cqm_crew_update(struct cqm_crew *crew)
 		return;
 
 	list_for_each_entry(share, &crew->shares, entry) {
-		struct cqm_figure from = share->figure;
 		u64 start = share->time;
 
-		share->interval = (struct cqm_interval) {};
-		if (!share->nr_counting)
-			continue;
+		if (!share->nr_counting) {
+			share->interval = (struct cqm_interval) {};
+		} else if (crew->event == CQM_OCCUPANCY) {
+			cqm_share_take_figure(share);
+		} else {
+			struct cqm_figure from = share->figure;
 
-		cqm_share_take_figure(share);
-		share->enabled += share->time - start;
-		if (crew->event != CQM_OCCUPANCY)
+			cqm_share_take_figure(share);
 			share->interval = cqm_interval(&from, &share->figure, start, share->time);
+		}
+		share->enabled += share->time - start;
+		exact &= !share->interval.in_doubt && !share->interval.unread;
 	}
 
-	if (crew->event == CQM_OCCUPANCY)
+	if (crew->event == CQM_OCCUPANCY) {
 		cqm_crew_judge_occupancy(crew);
-	else
+	} else if (exact) {
+		list_for_each_entry(share, &crew->shares, entry) {
+			share->unreported += share->interval.count;
+			share->running += share->interval.length;
+		}
+	} else {
 		cqm_crew_scale_traffic(crew);
+	}
 }
 
 /* Bring a crew up to the last sweep, once for all its events. */

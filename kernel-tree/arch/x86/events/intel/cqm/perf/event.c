@@ -28,6 +28,9 @@ enum cqm_action {
 
 /**
  * struct cqm_event - what an event has in perf_event::pmu_private
+ * @event:	the event
+ * @siblings:	a leader's, from when they are opened: perf core lists them later
+ * @sibling:	in that list
  * @member:	its place in its crew
  * @target:	what it measures
  * @sweep:	the last sweep that it used
@@ -39,6 +42,9 @@ enum cqm_action {
  * @failed:	a read has reported a gap that the event has no times to show
  */
 struct cqm_event {
+	struct perf_event	*event;
+	struct list_head	siblings;
+	struct list_head	sibling;
 	struct cqm_member	member;
 	struct cqm_target	target;
 	u64			sweep;
@@ -130,8 +136,7 @@ static void cqm_event_settle(struct perf_event *event)
 
 static void cqm_event_turn(struct perf_event *event, bool on)
 {
-	struct cqm_event *ce = cqm_event(event);
-	struct perf_event *sibling;
+	struct cqm_event *ce = cqm_event(event), *sibling;
 
 	ce->on = on;
 	if (cqm_event_should_count(event) == ce->member.counting)
@@ -139,8 +144,8 @@ static void cqm_event_turn(struct perf_event *event, bool on)
 
 	cqm_event_sweep(ce, on ? CQM_ENABLE : CQM_DISABLE);
 	cqm_event_settle(event);
-	for_each_sibling_event(sibling, event)
-		cqm_event_settle(sibling);
+	list_for_each_entry(sibling, &ce->siblings, sibling)
+		cqm_event_settle(sibling->event);
 }
 
 /* As with a pinned event of any PMU, enabling is the way out of the error state. */
@@ -246,11 +251,9 @@ static int cqm_read_group(struct perf_event *event)
 	return -ENODATA;
 }
 
-int cqm_event_read(struct perf_event *event)
+static int __cqm_event_read(struct perf_event *event)
 {
 	struct cqm_event *ce = cqm_event(event);
-
-	guard(cqm)();
 
 	if (cqm_event(event->group_leader)->on)
 		cqm_event_sweep(ce, CQM_READ);
@@ -265,6 +268,23 @@ int cqm_event_read(struct perf_event *event)
 	/* Not end of file, which libvirt takes for a count of zero. */
 	ce->failed = true;
 	return -ENODATA;
+}
+
+int cqm_event_read(struct perf_event *event)
+{
+	u64 sweep;
+	int ret;
+
+	cqm_lock();
+	sweep = cqm_last_sweep.id;
+	ret = __cqm_event_read(event);
+
+	/* Most reads share a sweep, and leave the worker nothing new to do. */
+	if (sweep == cqm_last_sweep.id)
+		rt_mutex_unlock(&cqm_mutex);
+	else
+		cqm_unlock();
+	return ret;
 }
 
 /* An event that cannot show a gap had better not have one. */
@@ -315,6 +335,12 @@ int cqm_event_open(struct perf_event *event)
 	}
 
 	event->pmu_private = ce;
+	ce->event = event;
+	INIT_LIST_HEAD(&ce->siblings);
+	INIT_LIST_HEAD(&ce->sibling);
+	if (leader != event)
+		list_add_tail(&ce->sibling, &cqm_event(leader)->siblings);
+
 	if (cqm_event_should_count(event)) {
 		cqm_event_sweep(ce, CQM_OPEN);
 		cqm_member_start(&ce->member);
@@ -328,6 +354,10 @@ void cqm_event_close(struct perf_event *event)
 	struct cqm_event *ce = cqm_event(event);
 
 	guard(cqm)();
+
+	list_del(&ce->sibling);
+	while (!list_empty(&ce->siblings))
+		list_del_init(ce->siblings.next);
 
 	if (ce->target.tasks) {
 		list_del(&event->active_entry);

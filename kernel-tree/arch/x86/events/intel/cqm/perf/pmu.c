@@ -183,6 +183,10 @@ static int __init cqm_pmu_init(void)
 	if (ret)
 		return ret;
 
+	ret = cqm_tags_init();
+	if (ret)
+		return ret;
+
 	if (!legacy_sysfs) {
 		parent = faux_device_create("intel_cqm", NULL, NULL);
 		if (!parent)

@@ -3,11 +3,12 @@
  * Keeping each task of a task target in the right cell, see task.h
  *
  * Fork, exit and cgroup moves must not wait for a sweep: some hold a lock that
- * every fork needs. If a task needs another cell and cqm_mutex is taken, it sees
- * to that itself before it returns to user space. Only the move of a kernel
- * thread, and a fork that races with an open on the child, wait for the mutex.
+ * every fork needs. If a task needs another cell and cqm_mutex is taken, it is
+ * put there before it returns to user space. Only the move of a kernel thread,
+ * and a fork that races with an open on the child, wait for the mutex.
  */
 
+#include <linux/kthread.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/task_work.h>
@@ -392,6 +393,39 @@ static void cqm_tags_unlock(void)
 	cqm_unlock();
 }
 
+struct cqm_placing {
+	struct kthread_work	work;
+	struct task_struct	*task;
+};
+
+static struct kthread_worker *cqm_placer;
+
+static void cqm_placing_workfn(struct kthread_work *work)
+{
+	cqm_lock();
+	cqm_task_place(container_of(work, struct cqm_placing, work)->task);
+	cqm_tags_unlock();
+}
+
+/* The mutex may be a niced reader's. A real-time waiter has that finish at once. */
+static void cqm_task_place_urgently(struct task_struct *task)
+{
+	struct cqm_placing placing = { KTHREAD_WORK_INIT(placing.work, cqm_placing_workfn), task };
+
+	kthread_queue_work(cqm_placer, &placing.work);
+	kthread_flush_work(&placing.work);
+}
+
+int __init cqm_tags_init(void)
+{
+	cqm_placer = kthread_run_worker(0, "intel_cqm");
+	if (IS_ERR(cqm_placer))
+		return PTR_ERR(cqm_placer);
+
+	sched_set_fifo_low(cqm_placer->task);
+	return 0;
+}
+
 static void cqm_tag_workfn(struct callback_head *work)
 {
 	struct cqm_tag *tag = container_of(work, struct cqm_tag, work);
@@ -404,11 +438,9 @@ static void cqm_tag_workfn(struct callback_head *work)
 		}
 	}
 
-	cqm_lock();
-	cqm_task_place(current);
+	cqm_task_place_urgently(current);
 	scoped_guard(irqsave)
 		cqm_switch_refresh();
-	cqm_tags_unlock();
 }
 
 static void cqm_task_follow(struct task_struct *task)
@@ -418,14 +450,12 @@ static void cqm_task_follow(struct task_struct *task)
 	if (!cqm_task_misplaced(task))
 		return;
 
-	if (mutex_trylock(&cqm_mutex)) {
+	if (rt_mutex_trylock(&cqm_mutex)) {
 		cqm_task_place(task);
 		cqm_tags_unlock();
 	} else if (task->flags & PF_KTHREAD) {
 		/* It never goes to user space. */
-		cqm_lock();
-		cqm_task_place(task);
-		cqm_tags_unlock();
+		cqm_task_place_urgently(task);
 	} else {
 		guard(spinlock)(&cqm_tag_lock);
 		tag = cqm_tag(task);
@@ -496,7 +526,7 @@ static void cqm_task_exit(struct task_struct *task)
 
 	if (!cqm_cells_unsettled())
 		return;
-	if (mutex_trylock(&cqm_mutex))
+	if (rt_mutex_trylock(&cqm_mutex))
 		cqm_tags_unlock();
 	else
 		mod_delayed_work(system_dfl_wq, &cqm_tags_work, 0);

@@ -107,6 +107,7 @@ void cqm_cells_figure(struct cqm_tasks *target, unsigned int domain, enum cqm_ev
 bool cqm_cells_broken(struct cqm_tasks *target);
 
 /* tag.c */
+int cqm_tags_init(void);
 unsigned int cqm_task_targets(struct task_struct *task, struct cqm_tasks **targets);
 int cqm_task_join(struct task_struct *task, struct cqm_tasks *target, bool has_run);
 void cqm_task_rehome(struct task_struct *task);

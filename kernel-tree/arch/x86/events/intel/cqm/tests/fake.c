@@ -47,6 +47,7 @@ static void fake_take_counter(struct fake *fake, unsigned int pool, u32 rmid)
 	if (nr == fake->config.counters) {
 		since[oldest] = 0;
 		fake->nr_stolen++;
+		fake->core.config.silent = fake->config.unflagged;
 	}
 
 	since[rmid] = fake->now;
@@ -590,8 +591,7 @@ void fake_read(struct fake *fake, struct fake_reader *reader)
 	reader->scaled = reader->running ?
 		mul_u64_u64_div_u64(interval->count, interval->length, reader->running) : 0;
 	reader->truth = total - reader->total;
-	/* Rome does not say when it has taken a counter, so nothing can be promised then. */
-	if (reader->time && !interval->unread && !(fake->config.unflagged && fake->nr_stolen)) {
+	if (reader->time && !interval->unread) {
 		KUNIT_ASSERT_LE(fake->test, interval->min, reader->truth);
 		KUNIT_ASSERT_GE(fake->test, interval->max, reader->truth);
 	}

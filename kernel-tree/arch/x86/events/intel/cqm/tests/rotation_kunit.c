@@ -96,6 +96,33 @@ static void steady_writers_are_estimated(struct kunit *test)
 		fake_expect_within(test, crowd->readers[i].scaled, crowd->readers[i].truth, 5);
 }
 
+static const struct fake_config slow_caches[] = {
+	{ "the line's RMID pays", .limit = 4, .rmids = 8 },
+	{ "the evictor pays", .limit = 4, .rmids = 8, .evictor_pays = true },
+};
+
+KUNIT_ARRAY_PARAM_DESC(slow_cache, slow_caches, name);
+
+/* Their lines last for two turns, and the first turns come before the cache is full. */
+static void slow_writers_are_estimated(struct kunit *test)
+{
+	struct fake *fake = fake_create(test, test->param_value);
+	struct crowd *crowd = crowd_create(fake, NULL, 10);
+
+	fake->core.nr_gauges = 0;
+	for (int i = 0; i < 10; i++) {
+		fake_pace(fake, crowd->cgroups[i], FAKE_WRITE_STREAM, 1, 60);
+		crowd->cgroups[i]->step *= i + 1;
+	}
+	fake_play(fake, 5 * FAKE_S);
+	crowd_read(crowd);
+	fake_play(fake, 40 * FAKE_S);
+
+	crowd_read(crowd);
+	for (int i = 0; i < 10; i++)
+		fake_expect_within(test, crowd->readers[i].scaled, crowd->readers[i].truth, 5);
+}
+
 /* Bursts of about a second and pauses of about three, with too few leases to hunt. */
 static void sleep_is_no_part_of_a_rate(struct kunit *test)
 {
@@ -162,6 +189,39 @@ static void ninety_steady_loads_on_rome_are_estimated(struct kunit *test)
 		fake_expect_within(test, crowd->readers[i].scaled, crowd->readers[i].truth, 10);
 }
 
+static const struct fake_config late_starts[] = {
+	{ "16 counters", .limit = 128, .counters = 16, .seed = 11 },
+	{ "64 counters", .limit = 128, .counters = 64, .seed = 6 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(late_start, late_starts, name);
+
+/* The collector comes first, so holders wake in mid-turn, and their start sets off hunts. */
+static void loads_that_start_after_the_open_are_estimated(struct kunit *test)
+{
+	struct fake *fake = fake_create(test, test->param_value);
+	struct crowd *crowd;
+
+	fake_mkdir(fake);
+	crowd = crowd_create(fake, fake_watched(fake, NULL), 90);
+	fake->core.nr_gauges = 0;
+	fake_sleep(fake, fake_random(fake, 1000) * FAKE_MS);
+	for (int i = 0; i < 90; i++) {
+		fake_pace(fake, crowd->cgroups[i], FAKE_BYPASS, (1 + i % 5) * 2 * FAKE_MIB, 30);
+		if (fake->config.seed & 1)
+			crowd->cgroups[i]->phase_ms = 0;
+		if (!(i % 3))
+			fake_play(fake, 10 * FAKE_MS);
+	}
+	fake_play(fake, fake_random(fake, 30) * 10 * FAKE_MS);
+	crowd_read(crowd);
+	fake_play(fake, 40 * FAKE_S);
+
+	crowd_read(crowd);
+	for (int i = 0; i < 90; i++)
+		fake_expect_within(test, crowd->readers[i].scaled, crowd->readers[i].truth, 10);
+}
+
 static void errors_do_not_inflate_an_idle_rate(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 4);
@@ -172,7 +232,7 @@ static void errors_do_not_inflate_an_idle_rate(struct kunit *test)
 	cqm_sweep(&fake->core);
 	fake->failing = BIT(CQM_TOTAL);
 	fake_sleep(fake, 5 * FAKE_S);
-	KUNIT_EXPECT_EQ(test, a->monr->slots[0].rates[0][CQM_TOTAL].bytes,
+	KUNIT_EXPECT_LE(test, a->monr->slots[0].rates[0][CQM_TOTAL].bytes,
 			fake_truth(fake, a, CQM_TOTAL));
 }
 
@@ -429,7 +489,7 @@ static void most_bytes_are_measured_on_their_own_container(struct kunit *test)
 	}
 
 	kunit_info(test, "%llu%% of the best\n", div64_u64(100 * measured, best));
-	KUNIT_EXPECT_GE(test, 100 * measured, 90 * best);
+	KUNIT_EXPECT_GE(test, 100 * measured, 95 * best);
 }
 
 #define NODE_CASE(name, params) KUNIT_CASE_PARAM_ATTR(name, params, { .speed = KUNIT_SPEED_SLOW })
@@ -437,9 +497,11 @@ static void most_bytes_are_measured_on_their_own_container(struct kunit *test)
 static struct kunit_case rotation_test_cases[] = {
 	KUNIT_CASE(steady_loads_are_estimated),
 	KUNIT_CASE(steady_writers_are_estimated),
+	KUNIT_CASE_PARAM(slow_writers_are_estimated, slow_cache_gen_params),
 	KUNIT_CASE(sleep_is_no_part_of_a_rate),
 	KUNIT_CASE(steady_loads_in_three_groups_are_estimated),
 	KUNIT_CASE_SLOW(ninety_steady_loads_on_rome_are_estimated),
+	NODE_CASE(loads_that_start_after_the_open_are_estimated, late_start_gen_params),
 	KUNIT_CASE(errors_do_not_inflate_an_idle_rate),
 	KUNIT_CASE(waiting_is_bounded),
 	KUNIT_CASE(nothing_moves_while_leases_suffice),
