@@ -86,10 +86,10 @@ static bool cqm_is_top(struct cqm_monr *monr)
 static void cqm_refresh(struct cqm_plan *plan)
 {
 	struct cqm_pool *pool = plan->pool;
-	u64 age = plan->core->now - pool->read_at;
+	u64 most = min(plan->core->config.period, CQM_SWEEP_NS) / (pool->rebalance_at ? 3 : 10);
 
 	if (pool->hunt.jumped ||
-	    (pool->crowded && age > CQM_SWEEP_NS / (pool->rebalance_at ? 3 : 10)))
+	    (pool->crowded && plan->core->now - pool->read_at > most))
 		cqm_read_pool(plan->core, pool);
 }
 

@@ -37,6 +37,8 @@ static const struct counter_case counter_cases[] = {
 	  { { CQM_UNAVAILABLE, 0, false, 0, true }, { CQM_OK, 7, true, 7, true } } },
 	{ "sleeps and may have restarted", 50, 2,
 	  { { CQM_UNAVAILABLE, 0, false, 0, true }, { CQM_OK, 70, true, 20, false } } },
+	{ "sleeps and may have come round", 50, 2,
+	  { { CQM_UNAVAILABLE, 0, false, 0, true }, { CQM_OK, 50, true, 0, false } } },
 	{ "sleeps at zero", 0, 2,
 	  { { CQM_UNAVAILABLE, 0, false, 0, true }, { CQM_OK, 70, true, 70, true } } },
 	{ "sleeps and wakes idle", 50, 2,

@@ -36,6 +36,23 @@ static void a_dirty_lease_is_kept_until_it_is_clean(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake->nr_changes[CQM_RECYCLE], 1);
 }
 
+static void a_lease_goes_back_only_if_it_would_stay_out_of_limbo(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 8);
+	struct fake_cgroup *a;
+
+	fill(fake, &a, 1, fake->core.config.threshold);
+	fake_unwatch(fake, a);
+	fake_sleep(fake, 3 * FAKE_S);
+	KUNIT_EXPECT_EQ(test, fake->core.nr_leased, 1);
+
+	/* With a threshold of zero it could never be cleaner than this. */
+	fake->core.config.threshold = 0;
+	fake_flush(fake);
+	fake_sleep(fake, 3 * FAKE_S);
+	KUNIT_EXPECT_EQ(test, fake->core.nr_leased, 0);
+}
+
 static void a_collector_that_restarts_gets_its_leases_back(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 16);
@@ -198,6 +215,7 @@ static void a_thousand_short_pins_need_one_lease(struct kunit *test)
 
 static struct kunit_case lease_test_cases[] = {
 	KUNIT_CASE(a_dirty_lease_is_kept_until_it_is_clean),
+	KUNIT_CASE(a_lease_goes_back_only_if_it_would_stay_out_of_limbo),
 	KUNIT_CASE(a_collector_that_restarts_gets_its_leases_back),
 	KUNIT_CASE(a_newcomer_gets_the_cleanest_lease),
 	KUNIT_CASE(each_pool_shares_out_the_same_leases),

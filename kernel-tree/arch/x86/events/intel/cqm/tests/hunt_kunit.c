@@ -1,0 +1,765 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Finding a borrower that has turned loud
+ *
+ * Turns last ten minutes here, so only a hunt can give a borrower a lease.
+ */
+
+#include "fake.h"
+
+#define LEASES		CQM_ROOMY
+#define NR_BORROWERS	32
+#define LOUD		(100 * FAKE_MIB)
+
+struct node {
+	struct fake		*fake;
+	struct cqm_hunt		*hunt;
+	struct fake_cgroup	*lender;
+	struct fake_cgroup	*holders[LEASES - 1];
+	struct fake_cgroup	*borrowers[NR_BORROWERS];
+	unsigned int		nr_hunts;
+	u64			hunting_ns;
+};
+
+static void load(struct node *node, struct fake_cgroup *cgroup, u64 rate)
+{
+	fake_pace(node->fake, cgroup, FAKE_BYPASS, rate, 10);
+}
+
+/* Watch some cgroups that run all the time, and make no traffic. */
+static void add(struct node *node, struct fake_cgroup *parent, struct fake_cgroup **cgroups,
+		unsigned int nr)
+{
+	for (unsigned int i = 0; i < nr; i++) {
+		cgroups[i] = fake_watched(node->fake, parent);
+		load(node, cgroups[i], 0);
+	}
+}
+
+static void play(struct node *node, unsigned int ms)
+{
+	for (; ms; ms -= 10) {
+		bool was_on = node->hunt->lender;
+
+		fake_play(node->fake, 10 * FAKE_MS);
+		node->nr_hunts += node->hunt->lender && !was_on;
+		node->hunting_ns += node->hunt->lender ? 10 * FAKE_MS : 0;
+		if (was_on || node->hunt->lender)
+			fake_check(node->fake);
+	}
+}
+
+/* The lender is a watched pod, or else the root. */
+static struct node *node_create(struct kunit *test, bool in_pod)
+{
+	struct node *node = kunit_kzalloc(test, sizeof(*node), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, node);
+	node->fake = FAKE(test, .limit = LEASES);
+	node->fake->core.nr_gauges = 0;
+	node->hunt = &node->fake->core.pools[0].hunt;
+	cqm_set_period(&node->fake->core, 600 * FAKE_S);
+
+	node->lender = fake_watched(node->fake, NULL);
+	if (!in_pod) {
+		load(node, node->lender, 0);
+		node->lender = node->fake->root;
+	}
+	add(node, NULL, node->holders, LEASES - 1);
+	add(node, node->lender, node->borrowers, NR_BORROWERS);
+	play(node, 2000);
+	return node;
+}
+
+static bool found_within(struct node *node, struct fake_cgroup *cgroup, unsigned int ms)
+{
+	KUNIT_ASSERT_NULL(node->fake->test, fake_held(cgroup));
+	for (; ms && !fake_held(cgroup); ms -= 10)
+		play(node, 10);
+	return fake_held(cgroup);
+}
+
+static void play_until_hunting(struct node *node)
+{
+	for (unsigned int ms = 0; !node->hunt->lender; ms += 10) {
+		KUNIT_ASSERT_LT(node->fake->test, ms, 1000);
+		play(node, 10);
+	}
+}
+
+static unsigned int nr_on(struct node *node, struct cqm_rmid *rmid)
+{
+	unsigned int nr = 0;
+
+	for (int i = 0; i < NR_BORROWERS; i++) {
+		struct cqm_monr *monr = node->borrowers[i]->monr;
+
+		nr += monr && monr->slots[0].claim->rmid == rmid;
+	}
+	return nr;
+}
+
+static void any_borrower_is_found_in_one_hunt(struct kunit *test)
+{
+	static const unsigned int chosen[] = { 0, 10, 21, NR_BORROWERS - 1 };
+
+	for (int i = 0; i < ARRAY_SIZE(chosen); i++) {
+		struct node *node = node_create(test, true);
+		struct fake_cgroup *loud = node->borrowers[chosen[i]];
+		struct fake_reader reader = fake_open(node->fake, loud, CQM_TOTAL);
+
+		KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+		load(node, loud, LOUD);
+		play_until_hunting(node);
+		KUNIT_EXPECT_EQ(test, nr_on(node, node->hunt->probes[0]), NR_BORROWERS / 2);
+		KUNIT_EXPECT_EQ(test, nr_on(node, node->hunt->probes[1]), NR_BORROWERS / 2);
+		KUNIT_EXPECT_TRUE(test, found_within(node, loud, 200));
+
+		/* Its figure goes back to the jump, and no further. */
+		play(node, 1000);
+		cqm_sweep(&node->fake->core);
+		fake_read(node->fake, &reader);
+		fake_expect_within(test, reader.scaled, reader.truth, 5);
+		KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+	}
+}
+
+static void only_borrowers_of_that_lender_that_ran_are_suspects(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *others[4];
+
+	add(node, NULL, others, 4);
+	for (int i = 8; i < NR_BORROWERS; i++)
+		node->borrowers[i]->every_ms = 0;
+	play(node, 500);
+	load(node, node->borrowers[3], LOUD);
+	play_until_hunting(node);
+
+	KUNIT_EXPECT_EQ(test, nr_on(node, fake_held(node->lender)), NR_BORROWERS - 8);
+	for (int i = 0; i < 4; i++)
+		KUNIT_EXPECT_EQ(test, fake_run(node->fake, others[i], FAKE_BYPASS, 0), 0);
+}
+
+static void a_suspect_that_stops_running_is_cleared(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	load(node, node->borrowers[7], LOUD);
+	play_until_hunting(node);
+	for (int i = 0; i < NR_BORROWERS; i++)
+		node->borrowers[i]->every_ms = i == 7 ? 10 : 0;
+	play(node, 1000);
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(node->borrowers[7]));
+	KUNIT_EXPECT_LT(test, node->hunting_ns, 60 * FAKE_MS);
+}
+
+static void the_first_look_at_a_sleeper_that_wakes_is_enough(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	node->borrowers[5]->every_ms = 0;
+	play(node, 1000);
+	load(node, node->borrowers[5], LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[5], 300));
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+}
+
+static void the_louder_of_two_lenders_comes_first(struct kunit *test)
+{
+	for (int inside = 0; inside < 2; inside++) {
+		struct node *node = node_create(test, true);
+		struct fake_cgroup *loud[2];
+
+		add(node, NULL, loud, 1);
+		loud[1] = node->borrowers[9];
+		play(node, 500);
+		load(node, loud[inside], 3 * LOUD);
+		load(node, loud[!inside], LOUD);
+		KUNIT_EXPECT_TRUE(test, found_within(node, loud[inside], 300));
+		KUNIT_EXPECT_TRUE(test, found_within(node, loud[!inside], 400));
+	}
+}
+
+static void two_that_turn_loud_together_are_both_found(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	load(node, node->borrowers[4], LOUD / 4);
+	load(node, node->borrowers[17], LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[17], 300));
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[4], 500));
+	play(node, 3000);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 2);
+}
+
+static void a_hunt_waits_for_a_burst_to_come_back(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *loud = node->borrowers[13];
+
+	load(node, loud, LOUD);
+	play_until_hunting(node);
+	load(node, loud, 0);
+
+	/* A murmur is not the burst, and the wait grows cheaper. */
+	load(node, node->borrowers[2], LOUD / 20);
+	play(node, 2000);
+	node->fake->nr_ticks = 0;
+	play(node, 1000);
+	KUNIT_EXPECT_LT(test, node->fake->nr_ticks, 20);
+
+	load(node, loud, LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 300));
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+}
+
+static void a_hunt_gives_up_on_a_burst_that_does_not(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	load(node, node->borrowers[13], LOUD);
+	play_until_hunting(node);
+	load(node, node->borrowers[13], 0);
+	play(node, 20000);
+	KUNIT_EXPECT_NULL(test, node->hunt->lender);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+
+	/* Those that gave up their turns for it have kept their places in the queue. */
+	for (int i = 0; i < LEASES - 1; i++)
+		KUNIT_EXPECT_TRUE(test, fake_held(node->holders[i]) ||
+				  !node->holders[i]->monr->slots[0].since);
+	KUNIT_EXPECT_EQ(test, nr_on(node, fake_held(node->lender)), NR_BORROWERS);
+}
+
+static void a_lenders_own_load_is_soon_taken_for_usual(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct cqm_slot *lender = node->lender->monr->slots;
+
+	load(node, node->lender, LOUD);
+	for (int hunts = 0; hunts < 4; hunts++) {
+		play_until_hunting(node);
+
+		/* The first three may have been misled, and all of a jump could hide the next. */
+		KUNIT_EXPECT_EQ(test, lender->usual > LOUD / 4, hunts == 3);
+		KUNIT_EXPECT_LT(test, lender->usual, 3 * LOUD / 4);
+		play(node, 30);
+		KUNIT_EXPECT_NULL(test, node->hunt->lender);
+	}
+
+	play(node, 9000);
+	node->nr_hunts = 0;
+	play(node, 5000);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+
+	load(node, node->borrowers[6], LOUD / 2);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 500));
+}
+
+static void a_jump_with_no_suspect_costs_nobody_a_turn(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	for (int i = 0; i < NR_BORROWERS; i++)
+		node->borrowers[i]->every_ms = 0;
+	play(node, 500);
+	load(node, node->lender, LOUD);
+	play(node, 500);
+
+	/* It is usual by now. */
+	for (int i = 0; i < NR_BORROWERS; i++)
+		load(node, node->borrowers[i], 0);
+	play(node, 2000);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+	for (int i = 0; i < LEASES - 1; i++)
+		KUNIT_EXPECT_LT(test, node->holders[i]->monr->slots[0].since, 2 * FAKE_S);
+}
+
+static void what_was_usual_does_not_hide_the_next_jump(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	load(node, node->lender, LOUD);
+	play(node, 10000);
+	load(node, node->lender, 0);
+	play(node, 1500);
+	load(node, node->borrowers[6], LOUD / 4);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 600));
+}
+
+/* The lender's own load changes at each look, by up to half. */
+static void play_noisily(struct node *node, unsigned int ms)
+{
+	for (; ms; ms -= 100) {
+		load(node, node->lender, (50 + fake_random(node->fake, 100)) * FAKE_MIB);
+		play(node, 100);
+	}
+}
+
+static void noise_is_no_jump_and_hides_none_that_lasts(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	play_noisily(node, 20000);
+	node->nr_hunts = 0;
+	play_noisily(node, 20000);
+	KUNIT_EXPECT_LE(test, node->nr_hunts, 20);
+
+	load(node, node->borrowers[6], LOUD / 2);
+	play_noisily(node, 2000);
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(node->borrowers[6]));
+}
+
+static void a_load_that_could_keep_no_lease_is_not_hunted(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	/* The loud have all the leases that can be kept. */
+	for (int i = 0; i < LEASES - 3; i++)
+		load(node, node->holders[i], (i + 1) * LOUD);
+	play(node, 8000);
+	load(node, node->borrowers[6], LOUD / 4);
+	play(node, 5000);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+
+	load(node, node->borrowers[9], 3 * LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[9], 400));
+
+	/* It could once they have stopped. */
+	for (int i = 0; i < LEASES - 3; i++)
+		load(node, node->holders[i], 0);
+	load(node, node->borrowers[6], 0);
+	load(node, node->borrowers[9], 0);
+	play(node, 5000);
+	load(node, node->borrowers[12], LOUD / 2);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[12], 400));
+}
+
+static void lenders_are_looked_at_only_if_a_hunt_could_follow(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake *fake = node->fake;
+
+	fake->nr_ticks = 0;
+	fake->nr_reads = 0;
+	play(node, 10000);
+	KUNIT_EXPECT_GT(test, fake->nr_ticks, 50);
+	KUNIT_EXPECT_LT(test, fake->nr_ticks, 150);
+	KUNIT_EXPECT_LT(test, fake->nr_reads, 4 * fake->nr_ticks);
+
+	cqm_set_limit(&fake->core, LEASES - 1);
+	fake->nr_ticks = 0;
+	play(node, 10000);
+	KUNIT_EXPECT_LT(test, fake->nr_ticks, 50);
+}
+
+enum upset { OFFLINE, RECALL, RMDIR, UNWATCH_LENDER, REVOKE_LENDER };
+
+static const struct upset_case {
+	const char	*name;
+	enum upset	upset;
+} upsets[] = {
+	{ "the cache goes offline", OFFLINE },
+	{ "a lease is recalled", RECALL },
+	{ "a group goes", RMDIR },
+	{ "the lender is closed", UNWATCH_LENDER },
+	{ "the lender loses its lease", REVOKE_LENDER },
+};
+
+KUNIT_ARRAY_PARAM_DESC(upset, upsets, name);
+
+static void a_hunt_ends_when_it_is_upset(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake *fake = node->fake;
+	u32 group = fake_mkdir(fake);
+
+	fake_switch(fake, 0, 1, node->borrowers[0]);
+	load(node, node->borrowers[6], LOUD);
+	play_until_hunting(node);
+
+	switch (((const struct upset_case *)test->param_value)->upset) {
+	case OFFLINE:
+		fake_set_online(fake, 0, false);
+		break;
+	case RECALL:
+		cqm_recall(&fake->core, 1);
+		break;
+	case RMDIR:
+		fake_rmdir(fake, group);
+		break;
+	case UNWATCH_LENDER:
+		fake_unwatch(fake, node->lender);
+		break;
+	case REVOKE_LENDER:
+		cqm_revoke(&fake->core, node->lender->monr->slots);
+		cqm_hunt_look(&fake->core, fake->core.pools);
+	}
+
+	KUNIT_EXPECT_NULL(test, node->hunt->lender);
+	KUNIT_EXPECT_NULL(test, node->hunt->probes[0]);
+	for (int i = 0; i < NR_BORROWERS; i++)
+		KUNIT_EXPECT_NULL(test, node->borrowers[i]->monr->slots[0].probe);
+	fake_check(fake);
+}
+
+static void a_hunt_outlasts_the_close_of_other_events(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake *fake = node->fake;
+	struct fake_cgroup *closed = node->borrowers[6];
+
+	cqm_monr_get(closed->monr);
+	cqm_watch(&fake->core, node->lender->monr, false);
+	load(node, node->borrowers[8], LOUD);
+	play_until_hunting(node);
+	cqm_unwatch(&fake->core, node->lender->monr);
+	fake_unwatch(fake, closed);
+	KUNIT_EXPECT_NOT_NULL(test, node->hunt->lender);
+
+	/* It is no suspect when it is watched again. */
+	fake_watch(fake, closed, false);
+	cqm_monr_put(&fake->core, closed->monr);
+	KUNIT_EXPECT_EQ(test, fake_run(fake, closed, FAKE_BYPASS, 0), fake_held(node->lender)->id);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[8], 200));
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+}
+
+static void a_suspect_is_not_given_a_turn(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *other;
+
+	add(node, NULL, &other, 1);
+	load(node, node->borrowers[0], LOUD);
+	play_until_hunting(node);
+	load(node, node->borrowers[0], 0);
+	for (int i = 0; i < LEASES - 1; i++) {
+		node->holders[i]->every_ms = 0;
+		fake_unwatch(node->fake, node->holders[i]);
+	}
+	play(node, 500);
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(other));
+	for (int i = 0; i < NR_BORROWERS; i++)
+		KUNIT_EXPECT_NULL(test, fake_held(node->borrowers[i]));
+}
+
+static void hand_over(struct node *node, struct fake_cgroup *holder, struct fake_cgroup *to)
+{
+	struct cqm_rmid *rmid = fake_held(holder);
+
+	cqm_revoke(&node->fake->core, holder->monr->slots);
+	cqm_grant(&node->fake->core, to->monr->slots, rmid);
+}
+
+static void a_rate_from_before_the_jump_is_forgotten(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct fake_cgroup *loud = node->holders[3];
+	struct fake *fake = node->fake;
+	struct fake_reader reader;
+
+	play(node, 1000);
+	hand_over(node, loud, node->borrowers[0]);
+	reader = fake_open(fake, loud, CQM_TOTAL);
+	play(node, 5000);
+
+	loud->remote = true;
+	load(node, loud, LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 300));
+	play(node, 1000);
+	cqm_sweep(&fake->core);
+	fake_read(fake, &reader);
+	fake_expect_within(test, reader.scaled, reader.truth, 5);
+}
+
+static void a_hunt_that_cannot_have_two_probes_is_given_up(struct kunit *test)
+{
+	for (int nr = 0; nr < 2; nr++) {
+		struct node *node = node_create(test, true);
+		struct cqm_slot *lender = node->lender->monr->slots;
+		struct fake *fake = node->fake;
+
+		for (int i = nr; i < LEASES - 1; i++)
+			node->holders[i]->monr->slots[0].kept = true;
+		lender->surplus = LOUD;
+		lender->rising = 1;
+		node->hunt->jumped = lender;
+		cqm_hunt_start(&fake->core, fake->core.pools);
+		KUNIT_EXPECT_NULL(test, node->hunt->lender);
+		KUNIT_EXPECT_EQ(test, nr_on(node, lender->held), NR_BORROWERS);
+		fake_check(fake);
+	}
+}
+
+static void a_probe_can_be_dirty(struct kunit *test)
+{
+	for (int resting = 0; resting < 2; resting++) {
+		struct node *node = node_create(test, true);
+		struct fake *fake = node->fake;
+		struct cqm_rmid *rmid = fake_held(node->holders[2]);
+
+		for (int i = 0; i < LEASES - 1; i++)
+			fake_run(fake, node->holders[i], FAKE_DIRTY, FAKE_MIB);
+		play(node, 1000);
+		if (resting)
+			cqm_revoke(&fake->core, node->holders[2]->monr->slots);
+		load(node, node->borrowers[6], LOUD);
+		play_until_hunting(node);
+		KUNIT_EXPECT_TRUE(test, !resting || node->hunt->probes[0] == rmid);
+	}
+}
+
+static void a_slow_rise_is_not_blamed_on_one_that_has_just_woken(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct cqm_slot *lender = node->lender->monr->slots;
+	struct fake_cgroup *late = node->borrowers[1];
+
+	/* With so much noise, a jump takes several looks to stand out. */
+	late->every_ms = 0;
+	play(node, 300);
+	lender->noise = 2 * LOUD;
+	load(node, node->borrowers[6], LOUD);
+	while (!node->hunt->jumped && !node->hunt->lender) {
+		KUNIT_ASSERT_LT(test, node->fake->now, 10 * FAKE_S);
+		if (lender->surplus + LOUD > 3 * lender->noise)
+			load(node, late, 0);
+		play(node, 10);
+	}
+	play_until_hunting(node);
+	KUNIT_EXPECT_EQ(test, nr_on(node, lender->held), 1);
+	KUNIT_EXPECT_NULL(test, late->monr->slots[0].probe);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 200));
+}
+
+static void a_load_that_creeps_up_becomes_usual(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	/* Only a load above theirs could keep a lease. */
+	for (int i = 0; i < LEASES - 2; i++)
+		load(node, node->holders[i], LOUD / 2);
+	play(node, 4000);
+	for (int i = 1; i <= 10; i++) {
+		load(node, node->lender, i * (LOUD / 10));
+		play(node, 1000);
+	}
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+}
+
+static void a_find_lets_its_lender_be_renewed_at_once(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct cqm_slot *lender = node->lender->monr->slots;
+	struct cqm_rmid *before = lender->held;
+
+	/* Earlier attempts were of no use, and the next is not due for long. */
+	node->fake->core.nr_gauges = 1;
+	lender->renew_at = node->fake->now + 60 * FAKE_S;
+	lender->renewals = 6;
+	fake_pace(node->fake, node->borrowers[6], FAKE_STREAM, LOUD, 10);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 400));
+	play(node, 100);
+	KUNIT_EXPECT_PTR_NE(test, lender->held, before);
+	KUNIT_EXPECT_LE(test, lender->renew_at, node->fake->now + FAKE_S);
+}
+
+static void a_load_that_was_always_there_has_the_first_turn(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct fake_cgroup *loud = node->borrowers[20];
+
+	/* It is too small beside the noise to be a jump, but shows in the looks that it runs in. */
+	node->lender->monr->slots[0].noise = 100 * LOUD;
+	node->lender->monr->slots[0].usual = LOUD / 4;
+	fake_pace(node->fake, loud, FAKE_BYPASS, LOUD / 4, 300);
+	play(node, 2000);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+
+	fake_unwatch(node->fake, node->holders[0]);
+	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 1000));
+}
+
+static void borrowers_with_no_rate_share_what_is_usual(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *a = node->borrowers[NR_BORROWERS - 1];
+	struct fake *fake = node->fake;
+	struct fake_reader reader;
+
+	/* One is asleep, and one has a rate. The rest have not been probed. */
+	node->borrowers[0]->every_ms = 0;
+	for (int i = 1; i < NR_BORROWERS; i++)
+		load(node, node->borrowers[i], i == 1 ? LOUD / 4 : 3 * FAKE_MIB);
+	node->lender->monr->slots[0].usual = LOUD;
+	node->lender->monr->slots[0].noise = 1000 * LOUD;
+	hand_over(node, node->holders[0], node->borrowers[1]);
+	play(node, 1000);
+	hand_over(node, node->borrowers[1], node->holders[0]);
+
+	reader = fake_open(fake, a, CQM_TOTAL);
+	play(node, 2000);
+	cqm_sweep(&fake->core);
+	fake_read(fake, &reader);
+	fake_expect_within(test, reader.interval.guess, reader.truth, 2);
+
+	/* A jump is not shared out. */
+	fake_run(fake, node->borrowers[2], FAKE_BYPASS, 300 * FAKE_MIB);
+	play(node, 10);
+	cqm_sweep(&fake->core);
+	fake_read(fake, &reader);
+	KUNIT_EXPECT_LT(test, reader.interval.guess, FAKE_MIB);
+}
+
+/* What was guessed from the usual traffic is put right, not added to. */
+static void a_first_rate_corrects_an_equal_share(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *a = fake_watched(node->fake, node->lender);
+	struct fake *fake = node->fake;
+	struct fake_reader reader = fake_open(fake, a, CQM_TOTAL);
+
+	node->lender->monr->slots[0].usual = LOUD;
+	node->lender->monr->slots[0].noise = 1000 * LOUD;
+	load(node, node->borrowers[0], LOUD);
+	load(node, a, 2 * FAKE_MIB);
+	play(node, 3000);
+	hand_over(node, node->holders[0], a);
+	play(node, 1500);
+	cqm_sweep(&fake->core);
+	fake_read(fake, &reader);
+	fake_expect_within(test, reader.interval.guess, reader.truth, 10);
+}
+
+static void a_suspect_that_gets_a_lease_leaves_its_probe(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *suspect = node->borrowers[3];
+	int i = 0;
+
+	load(node, node->borrowers[6], LOUD);
+	play_until_hunting(node);
+	while (!fake_held(node->holders[i]))
+		i++;
+	hand_over(node, node->holders[i], suspect);
+	KUNIT_EXPECT_EQ(test, fake_run(node->fake, suspect, FAKE_BYPASS, 0),
+			fake_held(suspect)->id);
+}
+
+static void a_look_that_is_on_time_is_taken(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct cqm_core *core = &node->fake->core;
+	u64 due;
+
+	/* The fake's clock advances as it is read. */
+	play(node, 150);
+	due = cqm_hunt_next(core, core->pools);
+	node->fake->now = due - 1;
+	cqm_tick(core);
+	KUNIT_EXPECT_GT(test, cqm_hunt_next(core, core->pools), due);
+}
+
+static void a_find_is_seated_without_waiting_for_a_turn_to_end(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *loud = node->holders[0];
+
+	/* It has had a turn, and the probes are too dirty to be had by waiting. */
+	hand_over(node, loud, node->borrowers[0]);
+	play(node, 3000);
+	for (int i = 1; i < LEASES - 1; i++)
+		fake_run(node->fake, node->holders[i], FAKE_DIRTY, FAKE_MIB);
+	fake_pace(node->fake, loud, FAKE_WRITE_STREAM, LOUD / 10, 10);
+	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 300));
+}
+
+static void a_find_gives_the_next_search_all_its_tries(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct cqm_slot *lender = node->lender->monr->slots;
+
+	node->hunt->failures = 2;
+	load(node, node->borrowers[6], LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 400));
+	play(node, 1000);
+
+	load(node, node->lender, LOUD);
+	for (int hunts = 0; hunts < 3; hunts++) {
+		play_until_hunting(node);
+		KUNIT_EXPECT_LT(test, lender->usual, LOUD / 8);
+		play(node, 30);
+	}
+}
+
+static void a_short_step_does_not_overrate_a_find(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *loud = node->borrowers[6];
+
+	/* It looks far louder to the probes than it did to the lender. */
+	load(node, loud, LOUD / 10);
+	play_until_hunting(node);
+	load(node, loud, 4 * LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 400));
+	KUNIT_EXPECT_LT(test, loud->monr->slots[0].weight, LOUD);
+}
+
+static void a_find_that_is_near_the_bar_keeps_its_rate(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct fake_cgroup *loud = node->holders[LEASES - 2];
+
+	for (int i = 0; i < LEASES - 2; i++)
+		load(node, node->holders[i], LOUD / 2);
+	play(node, 4000);
+	hand_over(node, loud, node->borrowers[0]);
+	load(node, loud, 3 * LOUD / 2);
+	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 600));
+	KUNIT_EXPECT_GT(test, loud->monr->slots[0].measured, FAKE_S);
+}
+
+static struct kunit_case hunt_test_cases[] = {
+	KUNIT_CASE(any_borrower_is_found_in_one_hunt),
+	KUNIT_CASE(only_borrowers_of_that_lender_that_ran_are_suspects),
+	KUNIT_CASE(a_suspect_that_stops_running_is_cleared),
+	KUNIT_CASE(the_first_look_at_a_sleeper_that_wakes_is_enough),
+	KUNIT_CASE(the_louder_of_two_lenders_comes_first),
+	KUNIT_CASE(two_that_turn_loud_together_are_both_found),
+	KUNIT_CASE(a_hunt_waits_for_a_burst_to_come_back),
+	KUNIT_CASE(a_hunt_gives_up_on_a_burst_that_does_not),
+	KUNIT_CASE(a_lenders_own_load_is_soon_taken_for_usual),
+	KUNIT_CASE(a_jump_with_no_suspect_costs_nobody_a_turn),
+	KUNIT_CASE(what_was_usual_does_not_hide_the_next_jump),
+	KUNIT_CASE(noise_is_no_jump_and_hides_none_that_lasts),
+	KUNIT_CASE(a_load_that_could_keep_no_lease_is_not_hunted),
+	KUNIT_CASE(lenders_are_looked_at_only_if_a_hunt_could_follow),
+	KUNIT_CASE_PARAM(a_hunt_ends_when_it_is_upset, upset_gen_params),
+	KUNIT_CASE(a_hunt_outlasts_the_close_of_other_events),
+	KUNIT_CASE(a_suspect_is_not_given_a_turn),
+	KUNIT_CASE(a_rate_from_before_the_jump_is_forgotten),
+	KUNIT_CASE(a_hunt_that_cannot_have_two_probes_is_given_up),
+	KUNIT_CASE(a_probe_can_be_dirty),
+	KUNIT_CASE(a_slow_rise_is_not_blamed_on_one_that_has_just_woken),
+	KUNIT_CASE(a_load_that_creeps_up_becomes_usual),
+	KUNIT_CASE(a_find_lets_its_lender_be_renewed_at_once),
+	KUNIT_CASE(a_load_that_was_always_there_has_the_first_turn),
+	KUNIT_CASE(borrowers_with_no_rate_share_what_is_usual),
+	KUNIT_CASE(a_first_rate_corrects_an_equal_share),
+	KUNIT_CASE(a_suspect_that_gets_a_lease_leaves_its_probe),
+	KUNIT_CASE(a_look_that_is_on_time_is_taken),
+	KUNIT_CASE(a_find_is_seated_without_waiting_for_a_turn_to_end),
+	KUNIT_CASE(a_find_gives_the_next_search_all_its_tries),
+	KUNIT_CASE(a_short_step_does_not_overrate_a_find),
+	KUNIT_CASE(a_find_that_is_near_the_bar_keeps_its_rate),
+	{}
+};
+
+static struct kunit_suite hunt_suite = {
+	.name		= "intel_cqm_hunt",
+	.test_cases	= hunt_test_cases,
+};
+
+kunit_test_suite(hunt_suite);
