@@ -29,8 +29,11 @@ def any_loads(scene):
     for op in dice.sample([Op.TOUCH, Op.WRITE, Op.STREAM, Op.WRITE_STREAM, Op.BYPASS, Op.REMOTE],
                           dice.randrange(3)):
         largest = 8 * MIB if op in (Op.TOUCH, Op.WRITE) else 2 * MIB
-        loads.append(Load(op, lines(largest * dice.random() ** 4), dice.randrange(60, 400),
-                          dice.randrange(scene.machine.hardware.snc), dice.randrange(100),
+        # Remote traffic is spread over the nodes, and a counter shows only whole units.
+        nodes = scene.machine.hardware.snc
+        size = lines(largest * dice.random() ** 4) * (nodes if op == Op.REMOTE else 1)
+        loads.append(Load(op, size, dice.randrange(60, 400),
+                          dice.randrange(nodes), dice.randrange(100),
                           on_ms=WORK_MS - 100))
     return loads
 

@@ -286,6 +286,7 @@ def test_bandwidth_is_refused_in_mbm_event_mode(machine):
     mode = RESCTRL / "info/L3_MON/mbm_assign_mode"
     machine.mount_resctrl()
     machine.run(f"echo mbm_event >{mode}")
+    machine.on_reset(f"echo default >{mode}")
     pod, task, load = busy_cgroup(machine)
     for target in pod, task, None:
         with refused(errno.EBUSY):

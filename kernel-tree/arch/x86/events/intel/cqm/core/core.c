@@ -151,12 +151,6 @@ void cqm_set_blind(struct cqm_core *core, bool blind)
 		cqm_sweep(core);
 }
 
-static void cqm_stop_hunts(struct cqm_core *core)
-{
-	for (struct cqm_pool *pool = core->pools; pool < cqm_pools_end(core); pool++)
-		cqm_hunt_stop(core, pool);
-}
-
 /**
  * cqm_recall() - give back leases that no pin holds, cheapest first
  * @core:	the core
@@ -167,7 +161,8 @@ void cqm_recall(struct cqm_core *core, unsigned int nr)
 	if (!nr || !core->nr_leased)
 		return;
 
-	cqm_stop_hunts(core);
+	for (struct cqm_pool *pool = core->pools; pool < cqm_pools_end(core); pool++)
+		cqm_hunt_stop(core, pool);
 	cqm_sweep(core);
 	cqm_leases_end(core, nr);
 }

@@ -139,9 +139,7 @@ static inline void cqm_figure_merge(struct cqm_figure *sum, const struct cqm_fig
 	sum->guess += figure->guess;
 	sum->prior += figure->prior;
 	sum->warm |= figure->warm;
-	if (!figure->late_to)
-		return;
-
+	sum->rough += figure->rough;
 	sum->late += figure->late;
 	if (figure->late_to > sum->late_to) {
 		sum->late_from = figure->late_from;

@@ -74,6 +74,7 @@ struct cqm_interval cqm_interval(const struct cqm_figure *from, const struct cqm
 		u64 part = mul_u64_u64_div_u64(abs(late), to->late_to - max(start, to->late_from),
 					       to->late_to - to->late_from);
 
+		interval.guess = cqm_less(interval.guess, to->rough - from->rough);
 		interval.guess = late < 0 ? cqm_less(interval.guess, part) : interval.guess + part;
 	}
 

@@ -16,9 +16,9 @@
 /* A slot that does not run for longer is asleep, and that time is in no rate. */
 #define CQM_PAUSE_NS	(500 * NSEC_PER_MSEC)
 
-/* Heat follows a load that stops. The peak spans the pauses of one that is bursty. */
+/* Heat follows a load that stops. */
 #define CQM_HEAT_NS	NSEC_PER_SEC
-#define CQM_PEAK_NS	(8 * NSEC_PER_SEC)
+#define CQM_PEAK_NS	(8 * NSEC_PER_SEC)	/* spans the pauses of one that is bursty */
 
 /* In &cqm_slot.measured: the reading in hand is its first, and says nothing of a rate. */
 #define CQM_JUST_STARTED 1
@@ -210,13 +210,15 @@ static void cqm_guess_late(struct cqm_slot *slot, unsigned int domain, struct cq
 	s64 bytes = cqm_bytes_in(slot, rate, slot->unrated) - rate->late;
 
 	rate->late += bytes;
-	for (struct cqm_monr *monr = slot->monr; bytes && monr; monr = monr->parent) {
+	for (struct cqm_monr *monr = slot->monr; monr; monr = monr->parent) {
 		struct cqm_figure *figure = &monr->tallies[domain].figures[event];
 
-		figure->late += bytes;
+		/* An ancestor's rough guesses are also for others, and have to stand. */
+		figure->late += monr == slot->monr ? bytes : bytes - rate->rough;
 		figure->late_from = slot->unrated_from;
 		figure->late_to = slot->unrated_to;
 	}
+	rate->rough = 0;
 }
 
 static void cqm_measure(struct cqm_core *core, struct cqm_slot *slot,
@@ -255,6 +257,13 @@ static u64 cqm_due(struct cqm_core *core, struct cqm_slot *slot, struct cqm_rate
 	return cqm_less(cqm_bytes_in(slot, rate, slot->waited), rate->guessed);
 }
 
+static void cqm_guess_roughly(struct cqm_core *core, struct cqm_slot *slot, unsigned int node,
+			      enum cqm_event_id event, u64 bytes)
+{
+	slot->rates[node][event].rough += bytes;
+	slot->monr->tallies[cqm_domain(core, slot->pool, node)].figures[event].rough += bytes;
+}
+
 /* If only borrowers ran, those with no rate yet have equal shares of what is usual. */
 static void cqm_divide_rest(struct cqm_core *core, const struct cqm_sample *sample,
 			    enum cqm_event_id event, u64 bytes, unsigned int nr)
@@ -271,7 +280,7 @@ static void cqm_divide_rest(struct cqm_core *core, const struct cqm_sample *samp
 			continue;
 
 		claim->guess[event] = div_u64(bytes, nr);
-		claim->slot->rates[sample->node][event].late += claim->guess[event];
+		cqm_guess_roughly(core, claim->slot, sample->node, event, claim->guess[event]);
 	}
 }
 
@@ -317,12 +326,10 @@ static void cqm_divide(struct cqm_core *core, const struct cqm_sample *sample,
 
 	/* What one borrower did alone is no guess, and must not be guessed again. */
 	if (sample->active == 1 && alone) {
-		struct cqm_rate *rate = &alone->rates[sample->node][event];
-
 		if (nr_unrated)
-			rate->late += bytes;
+			cqm_guess_roughly(core, alone, sample->node, event, bytes);
 		else
-			rate->guessed += bytes;
+			alone->rates[sample->node][event].guessed += bytes;
 		if (event == CQM_TOTAL)
 			cqm_heat(alone, min(bytes, sum));
 		return;

@@ -88,8 +88,7 @@ static void cqm_refresh(struct cqm_plan *plan)
 	struct cqm_pool *pool = plan->pool;
 	u64 most = min(plan->core->config.period, CQM_SWEEP_NS) / (pool->rebalance_at ? 3 : 10);
 
-	if (pool->hunt.jumped ||
-	    (pool->crowded && plan->core->now - pool->read_at > most))
+	if (pool->hunt.jumped || (pool->crowded && plan->core->now - pool->read_at > most))
 		cqm_read_pool(plan->core, pool);
 }
 
@@ -183,12 +182,10 @@ static void cqm_choose_kept(struct cqm_plan *plan)
 /* The root needs a lease only to tell old lines from new, and not at the cost of a turn. */
 static void cqm_unseat_roots(struct cqm_plan *plan)
 {
+	bool room = plan->nr_slots + plan->nr_roots <= plan->capacity;
 	struct cqm_slot *slot;
 
-	if (!plan->nr_roots)
-		return;
-	if (plan->core->nr_gauges &&
-	    (!cqm_all_fit(plan) || plan->nr_slots + plan->nr_roots <= plan->capacity))
+	if (!plan->nr_roots || (plan->core->nr_gauges && (room || !cqm_all_fit(plan))))
 		return;
 
 	list_for_each_entry(slot, &plan->pool->slots, entry) {
@@ -332,12 +329,11 @@ static void cqm_renew(struct cqm_plan *plan)
 				continue;
 
 			lines = cqm_blocking_lines(core, slot);
-			if (!lines)
+			if (lines && !rmid)
+				rmid = cqm_find_clean(core, slot, max(lines, slot->weight));
+			if (!lines || !rmid)
 				continue;
-			rmid = rmid ?: cqm_find_clean(core, slot, max(lines, slot->weight));
 		}
-		if (!rmid)
-			continue;
 
 		cqm_grant(core, slot, rmid);
 		slot->renew_at = core->now + (CQM_SWEEP_NS << slot->renewals);
@@ -371,10 +367,8 @@ static void cqm_start_turns(struct cqm_plan *plan)
 
 	list_sort(NULL, &plan->slots, cqm_longest_first);
 	list_for_each_entry(slot, &plan->slots, ranking) {
-		if (!nr || slot->held || !(all || slot->waiting))
-			continue;
 		/* A hunt would wait in vain for a suspect that has left. */
-		if (slot->probe && !all)
+		if (!nr || slot->held || !(all || (slot->waiting && !slot->probe)))
 			continue;
 
 		/* With a lease for each that waits, none need wait for a rest. */

@@ -123,8 +123,9 @@ struct cqm_figure {
 	u64			count;		/* traffic that was measured as its own */
 	u64			doubts;		/* readings at which that was not all */
 	u64			guess;		/* the likeliest traffic */
-	s64			late;		/* a correction to that, for the time */
-	u64			late_from;	/*   from here */
+	s64			late;		/* a better guess, */
+	u64			rough;		/*   in the place of this part of it, */
+	u64			late_from;	/*   for the time from here */
 	u64			late_to;	/*   to here */
 	u64			prior;		/* occupancy to add to @max */
 	bool			warm;		/* that is too much to ignore */
@@ -213,7 +214,8 @@ struct cqm_rate {
 	u64			bytes;		/* in &cqm_slot.measured */
 	u64			first;		/* of those, in &cqm_slot.first */
 	u64			guessed;	/* in &cqm_slot.waited */
-	u64			late;		/* guessed for the time before it had a rate */
+	u64			rough;		/* guessed while it had no rate */
+	u64			late;		/* guessed since, for that time */
 };
 
 struct cqm_slot {

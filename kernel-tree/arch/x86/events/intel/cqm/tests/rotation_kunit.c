@@ -219,7 +219,7 @@ static void loads_that_start_after_the_open_are_estimated(struct kunit *test)
 
 	crowd_read(crowd);
 	for (int i = 0; i < 90; i++)
-		fake_expect_within(test, crowd->readers[i].scaled, crowd->readers[i].truth, 10);
+		fake_expect_within(test, crowd->readers[i].scaled, crowd->readers[i].truth, 3);
 }
 
 static void errors_do_not_inflate_an_idle_rate(struct kunit *test)
