@@ -11,6 +11,7 @@ import pytest
 
 from rdt import crowd, perf, setups
 from rdt.actor import OCCUPANCY, TOTAL, Attr, Flag, Reading, each, model, parse_reply, words
+from rdt.bounds import MAX, MIN
 from rdt.crowd import Load
 from rdt.hardware import ANY, MIB, Eviction, Op
 from rdt.judge import exact
@@ -107,12 +108,15 @@ def test_bursts_of_100_ms_are_not_overstated(scene):
     assert max(errors) <= 0.1 and 0 < measured <= 1.001
 
 
-@arranged(second=ONE_CACHE)
-def test_the_occupancy_of_a_streamer_and_its_victim(scene):
+def streamer_and_victim(scene, quiet):
+    """From 5 s after they start: the share of samples in which both are counted, at the least,
+    and how far apart their bounds are, at the most."""
     streamer, victim, *rest = scene.populate(scene.dice.randrange(60, 100))
     scene.monitor()
+    scene.monitor((OCCUPANCY | MIN, OCCUPANCY | MAX), [streamer.cgroup, victim.cgroup])
     size = lines(scene.dice.uniform(6, 12) * MIB)
-    samples = scene.sample(46, 500, {0: scene.murmur([streamer, victim, *rest]), 6: [
+    crowd_starts = [one.running(*quiet()) for one in (streamer, victim, *rest)]
+    samples = scene.sample(46, 500, {0: crowd_starts, 6: [
         streamer.running(steady(Op.STREAM, scene.dice.uniform(65, 130) * MB)),
         victim.running(Load(Op.TOUCH, size, scene.dice.randrange(600, 900)))]})
 
@@ -120,8 +124,25 @@ def test_the_occupancy_of_a_streamer_and_its_victim(scene):
     counted = {one: [scene.occupancy(sample, one.cgroup) is not None for sample in samples]
                for one in scene.containers}
     shares = [sum(counted[one][16:]) / len(samples[16:]) for one in (streamer, victim)]
-    print("streamer counted in {:.0%} of samples, victim in {:.0%}".format(*shares))
-    assert min(shares) >= 0.9
+    apart = max(sample[scene.events[one.cgroup, OCCUPANCY | MAX]].value -
+                sample[scene.events[one.cgroup, OCCUPANCY | MIN]].value
+                for one in (streamer, victim) for sample in samples[16:])
+    print("streamer counted in {:.0%} of samples, victim in {:.0%};".format(*shares),
+          f"bounds at most {apart / MIB:.1f} MiB apart")
+    return min(shares), apart
+
+
+@arranged(second=ONE_CACHE)
+def test_the_occupancy_of_a_streamer_and_its_victim(scene):
+    share, _ = streamer_and_victim(scene, lambda: scene.quiet()[1:])
+    assert share >= 0.9
+
+
+@arranged(second=ONE_CACHE)
+def test_a_streamer_and_its_victim_among_lines_that_stay_hot(scene):
+    """Those are on RMIDs that the two have borrowed, and nothing can prove whose they are."""
+    _, apart = streamer_and_victim(scene, scene.quiet)
+    assert apart <= scene.machine.hardware.cache_bytes // 10
 
 
 @arranged(second=ONE_CACHE)

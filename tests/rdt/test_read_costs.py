@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Counter reads are the slow part: about 1,100 cycles each on hardware."""
 
+from dataclasses import replace
+
 import pytest
 
 from rdt import crowd, setups
@@ -30,8 +32,9 @@ def test_interrupts_are_off_for_at_most_24_reads(machine):
     assert 1 <= machine.cost(Cost.READS_IRQS_OFF) <= 24
 
 
-@pytest.mark.parametrize("machine", [setups.EMERALD, setups.TURIN], ids=["emerald", "turin"],
-                         indirect=True)
+# An RMID that an earlier test left lines on would be in use too.
+@pytest.mark.parametrize("machine", [replace(setups.EMERALD, shared=False), setups.TURIN],
+                         ids=["emerald", "turin"], indirect=True)
 def test_watching_the_system_costs_what_is_in_use(machine):
     """Only RMID 0 is. Allow for ten sweeps, with three events and two reads of each."""
     task, cpus = machine.spawn(), machine.hardware.package_cpus

@@ -62,4 +62,5 @@ def test_steady_writers_that_take_turns(machine, step):
     machine.sleep(5000)
     start, end = crowd.sample(machine, events.values(), 1, 40_000)
     errors = [crowd.error(start, end, events[pod.cgroup, TOTAL], pod.workload) for pod in pods]
+    print(f"off by {max(errors):.1%} at worst")
     assert max(errors) <= 0.05

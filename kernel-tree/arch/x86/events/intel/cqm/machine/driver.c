@@ -144,7 +144,6 @@ static void cqm_stop_if_unused(void)
 	if (cqm_core.nr_leased)
 		return;
 
-	cqm_sweep(&cqm_core);
 	cqm_lessee_stop();
 	cqm_core_exit(&cqm_core);
 	cqm_running = false;

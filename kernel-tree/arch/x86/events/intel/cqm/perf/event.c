@@ -6,6 +6,7 @@
  * takes differences, between the sweeps at which it starts and stops.
  */
 
+#include <linux/jiffies.h>
 #include <linux/ktime.h>
 #include <linux/slab.h>
 
@@ -61,6 +62,7 @@ static struct {
 	enum cqm_action		action;		/* that it was made for */
 	u64			start;
 	u64			end;
+	unsigned long		read_jiffies;	/* when a read last shared it */
 } cqm_last_sweep;
 
 static atomic_t cqm_nr_on_exec;
@@ -98,15 +100,22 @@ static bool cqm_can_share_sweep(struct cqm_event *ce, enum cqm_action action)
  */
 static void cqm_event_sweep(struct cqm_event *ce, enum cqm_action action)
 {
-	u64 now = ktime_get_ns();
+	bool reading = action == CQM_READ && cqm_last_sweep.action == CQM_READ;
 
-	if (now > cqm_last_sweep.end || !cqm_can_share_sweep(ce, action) ||
-	    cqm_last_sweep.start < cqm_core.started_at) {
+	if (!cqm_can_share_sweep(ce, action) || cqm_last_sweep.start < cqm_core.started_at) {
 		cqm_sweep_for(action);
-	} else if (action == CQM_READ && cqm_last_sweep.action == CQM_READ) {
-		/* Not where counting starts or stops: there, age is an error in the count. */
-		cqm_last_sweep.end = min(now + CQM_SHARE_NS,
-					 cqm_last_sweep.start + CQM_MAX_SHARE_NS);
+	} else if (!reading || cqm_last_sweep.read_jiffies != jiffies) {
+		/* The clock would be a large part of a read, so those look once in a tick. */
+		u64 now = ktime_get_ns();
+
+		if (now > cqm_last_sweep.end) {
+			cqm_sweep_for(action);
+		} else if (reading) {
+			/* Not where counting starts or stops: there, age is an error. */
+			cqm_last_sweep.end = min(now + CQM_SHARE_NS,
+						 cqm_last_sweep.start + CQM_MAX_SHARE_NS);
+			cqm_last_sweep.read_jiffies = jiffies;
+		}
 	}
 	ce->sweep = cqm_last_sweep.id;
 	ce->action = action;
