@@ -323,15 +323,13 @@ static void cqm_divide(struct cqm_core *core, const struct cqm_sample *sample,
 		rmid->unexplained += cqm_less(bytes, sum);
 	if (event == CQM_TOTAL && rmid->holder && nr_unrated)
 		rmid->holder->unrated_heat += cqm_less(bytes, sum);
-
 	/* What one borrower did alone is no guess, and must not be guessed again. */
 	if (sample->active == 1 && alone) {
 		if (nr_unrated)
 			cqm_guess_roughly(core, alone, sample->node, event, bytes);
 		else
 			alone->rates[sample->node][event].guessed += bytes;
-		if (event == CQM_TOTAL)
-			cqm_heat(alone, min(bytes, sum));
+		cqm_heat(alone, event == CQM_TOTAL ? min(bytes, sum) : 0);
 		return;
 	}
 

@@ -132,7 +132,7 @@ static bool cqm_lease_drains_clean(struct cqm_rmid *rmid)
  * A turn is measured well only once the write-backs of the last are over. Three
  * periods is as long as that is waited for, which bounds the wait for a turn.
  */
-static bool cqm_lease_rested(struct cqm_core *core, struct cqm_rmid *rmid)
+static bool cqm_rested(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_slot *heir)
 {
 	u64 lines = cqm_occupancy(core, rmid);
 
@@ -141,11 +141,11 @@ static bool cqm_lease_rested(struct cqm_core *core, struct cqm_rmid *rmid)
 	/* Nothing is being filled or evicted. */
 	if (core->now - rmid->pool->stirred_at > 2 * CQM_SWEEP_NS)
 		return true;
-	if (cqm_lease_drains_clean(rmid))
+	/* Clean lines can hide all of a quiet heir's traffic, but a first rate is urgent. */
+	if (cqm_lease_drains_clean(rmid) && heir->measured < core->config.period * 3 / 2)
 		return true;
-	/* A silence is their end only if lines have begun to leave. */
 	if (rmid->shrank_at > rmid->rested_at &&
-	    core->now - max(rmid->rested_at, rmid->wrote_at) >= core->config.period)
+	    core->now - max(rmid->shrank_at, rmid->wrote_at) >= core->config.period)
 		return true;
 	return core->now - rmid->rested_at >= 3 * core->config.period;
 }
@@ -181,12 +181,12 @@ static struct cqm_rmid *cqm_best_resting(struct cqm_core *core, struct cqm_slot 
 	list_for_each_entry(claim, &slot->monr->slots[slot->pool->index].claims, by_monr) {
 		rmid = claim->rmid;
 		if (!list_empty(&rmid->resting) && cqm_lease_loss(core, rmid, slot) < 0 &&
-		    cqm_lease_suits(core, rmid, slot) && (!rested || cqm_lease_rested(core, rmid)))
+		    cqm_lease_suits(core, rmid, slot) && (!rested || cqm_rested(core, rmid, slot)))
 			return rmid;
 	}
 
 	list_for_each_entry(rmid, &slot->pool->resting, resting) {
-		if (!cqm_lease_suits(core, rmid, slot) || (rested && !cqm_lease_rested(core, rmid)))
+		if (!cqm_lease_suits(core, rmid, slot) || (rested && !cqm_rested(core, rmid, slot)))
 			continue;
 		if (!best || cqm_lease_loss(core, rmid, slot) < cqm_lease_loss(core, best, slot))
 			best = rmid;

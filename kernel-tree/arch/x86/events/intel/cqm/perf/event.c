@@ -104,7 +104,7 @@ static void cqm_event_sweep(struct cqm_event *ce, enum cqm_action action)
 
 	if (!cqm_can_share_sweep(ce, action) || cqm_last_sweep.start < cqm_core.started_at) {
 		cqm_sweep_for(action);
-	} else if (!reading || cqm_last_sweep.read_jiffies != jiffies) {
+	} else if (!reading || time_after(jiffies, cqm_last_sweep.read_jiffies)) {
 		/* The clock would be a large part of a read, so those look once in a tick. */
 		u64 now = ktime_get_ns();
 
