@@ -49,9 +49,11 @@ class Arch:
     machine: tuple[str, ...]
     console: str
     shell_port: str
+    cmdline: str = ""
 
 
-X86 = Arch("gcc", "qemu-system-x86_64", ("-M", "q35"), "ttyS0", "ttyS1")
+# On a busy host, the clocksource watchdog can wait for ever for a CPU that is in stop_machine().
+X86 = Arch("gcc", "qemu-system-x86_64", ("-M", "q35"), "ttyS0", "ttyS1", "tsc=nowatchdog")
 POWERPC = Arch("powerpc64le-linux-gnu-gcc", "qemu-system-ppc64",
                ("-M", "pseries,x-vof=on", "-cpu", "power10"), "hvc0", "hvc1")
 
@@ -172,7 +174,7 @@ class Guest:
         self._qmp.settimeout(COMMAND_TIMEOUT)
         self._qmp_replies = self._qmp.makefile()
         cmdline = (f"console={arch.console} loglevel=5 panic=-1 printk.time=1 "
-                   f"SHELL_PORT={arch.shell_port} {append}")
+                   f"SHELL_PORT={arch.shell_port} {arch.cmdline} {append}")
         with shell_end, qmp_end:
             self._qemu = subprocess.Popen(
                 [CACHE / "bin" / arch.qemu, "-accel", "tcg", "-nodefaults", "-nic", "none",
