@@ -78,6 +78,8 @@ void cqm_claims_fold(struct cqm_core *core, struct cqm_monr *monr, struct cqm_po
 			continue;
 		}
 
+		if (into->alarm)
+			cqm_slot_rouse(into->slot);
 		for (unsigned int n = 0; n < core->config.nr_nodes; n++) {
 			into->lines[n] = min((u64)into->lines[n] + claim->lines[n], U32_MAX);
 			into->old[n] = min((u64)into->old[n] + claim->old[n], into->lines[n]);

@@ -64,6 +64,8 @@ int cqm_core_init(struct cqm_core *core, const struct cqm_ops *ops,
 		INIT_LIST_HEAD(&pool->resting);
 		INIT_LIST_HEAD(&pool->unsettled);
 		INIT_LIST_HEAD(&pool->slots);
+		INIT_LIST_HEAD(&pool->awake);
+		INIT_LIST_HEAD(&pool->dormant);
 	}
 
 	core->leased = ops->alloc(core, bitmap_size(config->nr_rmids));
@@ -319,8 +321,12 @@ void cqm_watch(struct cqm_core *core, struct cqm_monr *monr, bool has_run)
 	cqm_now(core);
 	for (struct cqm_monr *above = monr->parent; above; above = above->parent) {
 		above->watched_below++;
-		for (unsigned int p = 0; has_run && p < core->config.nr_pools; p++) {
+		for (unsigned int p = 0; p < core->config.nr_pools; p++) {
 			for (struct cqm_slot *slot = &above->slots[p]; slot; slot = slot->next) {
+				cqm_slot_rouse(slot);
+				if (!has_run)
+					continue;
+
 				/* Once for a run of opens. */
 				slot->renew_at = core->now + 5 * CQM_SOON_NS;
 				slot->renewals = 0;
@@ -369,7 +375,7 @@ void cqm_unwatch(struct cqm_core *core, struct cqm_monr *monr)
 		for (struct cqm_slot *slot = &monr->slots[pool->index]; slot; slot = slot->next) {
 			cqm_revoke(core, slot);
 			slot->probe = NULL;
-			slot->suspect = 0;
+			slot->suspicion = 0;
 			slot->waiting = false;
 			cqm_slot_point(core, slot);
 		}
@@ -452,6 +458,8 @@ void cqm_tick(struct cqm_core *core)
 			cqm_hunt_look(core, pool);
 		if (tidy || core->now >= pool->rebalance_at)
 			cqm_rebalance(core, pool);
+		if (tidy && pool->crowded)
+			cqm_slots_lull(core, pool);
 	}
 
 	if (tidy) {

@@ -35,6 +35,7 @@
  * guess	The likeliest share of a borrower in its lender's traffic.
  * turn		A period for which a slot holds a lease that it will not keep.
  * hunt		A search among the borrowers for the cause of a jump in traffic.
+ * dormant	Said of a borrower that has been idle for long, and is passed over.
  * pin		A promise that a monr's slots hold leases.
  * target	What an event measures: a cgroup's monr, or a set of cells.
  * crew		The events that a tool adds up, see perf/crew.c.

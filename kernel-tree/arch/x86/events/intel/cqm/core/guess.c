@@ -91,7 +91,7 @@ static void cqm_time_unrated(struct cqm_core *core, struct cqm_slot *slot, u64 n
 /* The slot's load changed at @since. */
 void cqm_guess_anew(struct cqm_core *core, struct cqm_slot *slot, u64 since)
 {
-	memset(slot->rates, 0, sizeof(slot->rates));
+	memset(slot->rates, 0, core->config.nr_nodes * sizeof(*slot->rates));
 	slot->measured = 0;
 	slot->first = 0;
 	slot->unrated = 0;
@@ -274,7 +274,7 @@ static void cqm_divide_rest(struct cqm_core *core, const struct cqm_sample *samp
 	if (!nr || !lender || lender->claim->active)
 		return;
 
-	bytes = min(bytes, mul_u64_u64_div_u64(2 * lender->usual, sample->elapsed, NSEC_PER_SEC));
+	bytes = min(bytes, cqm_bytes(2 * lender->level.usual, sample->elapsed));
 	list_for_each_entry(claim, &sample->rmid->claims, by_rmid) {
 		if (!claim->active || !claim->slot || cqm_is_rated(core, claim->slot))
 			continue;

@@ -1,58 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Finding the borrower that has turned loud
+ * Finding the borrowers that have turned loud
  *
- * What the borrowers do together is known: it is their lender's traffic. When
- * that jumps, those that ran are the suspects. They are divided between two spare
- * leases, the probes, and the half with more traffic is divided again. That takes
- * 8 steps for 250 suspects, where a turn for each would take minutes.
+ * When a lender's traffic jumps, the borrowers that ran are the suspects. They are
+ * divided between two spare leases, the probes, and suspect.c judges them after
+ * each step. Only those with the highest suspicion are on the probes, and the rest
+ * wait on the lender's RMID. So the louder half is divided again, which takes 8
+ * steps for 250 suspects where a turn for each would take minutes. If it was the
+ * wrong half, it is cleared and the other comes back.
  */
 
 #include "internal.h"
 
-/* Lenders are looked at this often. It is most of the time that a search takes. */
-#define CQM_LOOK_NS	(100 * NSEC_PER_MSEC)
-
-/* A step lasts a few time slices, or until the load comes back if it is bursty. */
-#define CQM_STEP_NS	(20 * NSEC_PER_MSEC)
-#define CQM_EAGER_NS	NSEC_PER_SEC
+/* While a burst is waited for, steps soon grow as long as looks. */
+#define CQM_EAGER_NS	(3 * CQM_LOOK_NS)
 #define CQM_PATIENCE_NS	(5 * NSEC_PER_SEC)
 
-/* A rate of a few of the hardware's units in a look. */
-#define CQM_LEAST_RATE	SZ_1M
+/* Enough to halve thousands of suspects down to one, and to clear hundreds. */
+#define CQM_QUICK_STEPS		12
+#define CQM_THOROUGH_STEPS	100
 
-static u64 cqm_unexplained(struct cqm_core *core, struct cqm_rmid *rmid, u64 start)
+static void cqm_hunt_clear_counts(struct cqm_core *core, struct cqm_pool *pool)
 {
-	return mul_u64_u64_div_u64(rmid->unexplained, NSEC_PER_SEC, max(core->now - start, 1));
+	struct cqm_rmid *rmid;
+
+	pool->looked_at = core->now;
+	list_for_each_entry(rmid, &pool->rmids, entry)
+		rmid->unexplained = 0;
 }
 
-/* Nothing quieter than this would keep a lease. */
-static u64 cqm_least_rate(struct cqm_pool *pool)
-{
-	return max(pool->bar, CQM_LEAST_RATE);
-}
-
-/* A jump has to stand out from the noise. */
-static u64 cqm_least_jump(struct cqm_slot *lender)
-{
-	return max(3 * lender->noise, cqm_least_rate(lender->pool));
-}
-
-static bool cqm_borrows_from(struct cqm_slot *slot, struct cqm_slot *lender)
-{
-	return slot->monr->watchers && !slot->held && slot->used == lender->held;
-}
-
-/* Deal the suspects of this step out to the probes, and take all other slots off them. */
-static void cqm_hunt_divide(struct cqm_core *core, struct cqm_pool *pool)
+/* Deal those with a suspicion of @prime out to the probes, and take all other slots off them. */
+static void cqm_hunt_divide(struct cqm_core *core, struct cqm_pool *pool, unsigned int prime)
 {
 	struct cqm_hunt *hunt = &pool->hunt;
 	struct cqm_rmid *rmid;
 	struct cqm_slot *slot;
 	unsigned int nr = 0;
 
-	list_for_each_entry(slot, &pool->slots, entry) {
-		rmid = slot->suspect == hunt->step ? hunt->probes[nr++ & 1] : NULL;
+	list_for_each_entry(slot, &pool->awake, awake) {
+		slot->suspicion = min(slot->suspicion, prime);
+		rmid = prime && slot->suspicion == prime ? hunt->probes[nr++ & 1] : NULL;
 		if (rmid != slot->probe) {
 			slot->probe = rmid;
 			cqm_slot_point(core, slot);
@@ -61,10 +48,8 @@ static void cqm_hunt_divide(struct cqm_core *core, struct cqm_pool *pool)
 	core->ops->sync(core, pool->index);
 
 	cqm_read_lenders(core, pool);
-	hunt->step_start = core->now;
-	pool->looked_at = core->now;
-	list_for_each_entry(rmid, &pool->rmids, entry)
-		rmid->unexplained = 0;
+	cqm_hunt_clear_counts(core, pool);
+	hunt->prime = prime;
 }
 
 void cqm_hunt_stop(struct cqm_core *core, struct cqm_pool *pool)
@@ -74,8 +59,7 @@ void cqm_hunt_stop(struct cqm_core *core, struct cqm_pool *pool)
 	if (!hunt->lender)
 		return;
 
-	hunt->step++;
-	cqm_hunt_divide(core, pool);
+	cqm_hunt_divide(core, pool, 0);
 	for (int i = 0; i < 2; i++) {
 		if (hunt->probes[i])
 			cqm_lease_rest(core, hunt->probes[i]);
@@ -85,169 +69,156 @@ void cqm_hunt_stop(struct cqm_core *core, struct cqm_pool *pool)
 }
 
 /*
- * It was the lender's own tasks, or many small loads. Or noise has misled the
- * search, so try three times before taking half of the jump for usual. All of
- * it would hide the next jump, if this one was noise.
+ * A jump that a thorough hunt has not solved is the lender's own, or that of many
+ * small loads. Taking all of it for usual would hide the next, if a part was noise.
  */
-static void cqm_hunt_fail(struct cqm_core *core, struct cqm_pool *pool)
+static void cqm_hunt_end(struct cqm_core *core, struct cqm_pool *pool)
 {
-	if (!(++pool->hunt.failures % 3))
-		pool->hunt.lender->usual += pool->hunt.jump / 2;
+	struct cqm_hunt *hunt = &pool->hunt;
+	struct cqm_level *level = &hunt->lender->level;
+	/* The next look will show if a stark jump had more than one cause. */
+	bool solved = hunt->found > (hunt->stark ? 0 : hunt->jump / 2);
+
+	if (hunt->thorough && !solved)
+		level->usual += min(hunt->jump, cqm_jump_size(core, hunt->lender)) * 3 / 4;
+	if (hunt->thorough || solved)
+		level->surplus = 0;
 	cqm_hunt_stop(core, pool);
 }
 
-/* A resting lease, or else that of the lightest slot that is having a turn. */
+/*
+ * A resting lease, or else that of the lightest slot that is having a turn. Hot lines on
+ * a probe would put the occupancy of whoever is found in doubt, so a clean one comes first.
+ */
 static struct cqm_rmid *cqm_hunt_probe(struct cqm_core *core, struct cqm_slot *lender)
 {
 	struct cqm_rmid *rmid = cqm_lease_find(core, lender, false);
-	struct cqm_slot *lightest;
+	struct cqm_slot *lightest = NULL;
 
-	if (!rmid) {
+	if (core->nr_gauges && (!rmid || cqm_occupancy(core, rmid) > core->config.threshold / 2))
+		lightest = cqm_lease_lightest(core, lender, cqm_least_rate(lender->pool), true);
+	if (!rmid && !lightest)
 		lightest = cqm_lease_lightest(core, lender, U64_MAX, false);
-		if (!lightest)
-			return NULL;
 
+	if (lightest) {
 		rmid = lightest->held;
 		cqm_revoke(core, lightest);
 		/* It keeps its place in the queue. */
 		lightest->since = 0;
 	}
-	cqm_lease_take(core, rmid, lender);
+	if (rmid)
+		cqm_lease_take(core, rmid, lender);
 	return rmid;
 }
 
-/* Start on the lender that has jumped, once it is known who can spare the probes. */
+/**
+ * cqm_hunt_start() - start on the lender that has jumped
+ * @core:	the core
+ * @pool:	a pool in which it is known who can spare the probes
+ *
+ * A jump that only just stands out is often noise. It gets a quick hunt, for a load
+ * that runs all the time, and a thorough one follows if the surplus goes on growing.
+ */
 void cqm_hunt_start(struct cqm_core *core, struct cqm_pool *pool)
 {
 	struct cqm_hunt *hunt = &pool->hunt;
-	struct cqm_slot *lender = hunt->jumped, *slot;
-	u64 jump = div_u64(lender->surplus, lender->rising) + cqm_least_rate(pool) / 2;
-	bool any = false;
+	struct cqm_slot *lender = hunt->jumped;
+	struct cqm_level *level = &lender->level;
 
-	/* The first look of a rise can have been noise. */
-	hunt->step++;
-	list_for_each_entry(slot, &pool->slots, entry) {
-		if (cqm_borrows_from(slot, lender) &&
-		    slot->streak >= clamp(lender->rising - 1, 1, 2)) {
-			slot->suspect = hunt->step;
-			any = true;
-		}
+	*hunt = (struct cqm_hunt) {
+		.lender		= lender,
+		.start		= core->now,
+		.seen_at	= core->now,
+		.rose_at	= level->rose_at,
+		.jump		= cqm_jump_size(core, lender),
+		.thorough	= cqm_jump_is_sure(lender),
+	};
+	hunt->stark = hunt->thorough && hunt->jump > 2 * level->usual + 8 * level->noise;
+	level->searched = level->surplus;
+
+	if (cqm_suspects_gather(pool)) {
+		hunt->probes[0] = cqm_hunt_probe(core, lender);
+		hunt->probes[1] = cqm_hunt_probe(core, lender);
 	}
-
-	hunt->jumped = NULL;
-	lender->surplus = 0;
-	lender->rising = 0;
-	if (!any) {
-		lender->usual += jump;
-		return;
-	}
-
-	hunt->lender = lender;
-	hunt->jump = jump;
-	hunt->probes[0] = cqm_hunt_probe(core, lender);
-	hunt->probes[1] = cqm_hunt_probe(core, lender);
 	if (hunt->probes[0] && hunt->probes[1])
-		cqm_hunt_divide(core, pool);
+		cqm_hunt_divide(core, pool, 1);
 	else
-		cqm_hunt_fail(core, pool);
+		cqm_hunt_end(core, pool);
 }
 
-static void cqm_hunt_found(struct cqm_core *core, struct cqm_slot *slot, u64 rate)
+/* Has one that is no suspect just made far more traffic than the jump? */
+static bool cqm_hunt_eclipsed(struct cqm_hunt *hunt)
 {
-	struct cqm_pool *pool = slot->pool;
-	struct cqm_hunt *hunt = &pool->hunt;
+	return hunt->lender->held->unexplained >
+	       cqm_bytes(hunt->lender->level.usual + 2 * hunt->jump, CQM_LOOK_NS);
+}
 
-	/* A step is short, and can make a load that was always there look new. */
-	rate = min(rate, hunt->jump);
-	if (rate >= 4 * pool->bar)
-		cqm_guess_anew(core, slot, hunt->start);
-	slot->heat = max(slot->heat, rate);
-	slot->heat_at = core->now;
-	slot->since = 0;
-	/* Its lines on the lender's RMID cannot be seen to leave while others add to them. */
-	hunt->lender->renew_at = 0;
-	hunt->lender->renewals = 0;
-	hunt->failures = 0;
-	pool->rebalance_at = 0;
-	cqm_hunt_stop(core, pool);
+static bool cqm_hunt_over(struct cqm_hunt *hunt, const struct cqm_step *step)
+{
+	return !step->prime || (hunt->stark && hunt->found) ||
+	       hunt->steps >= (hunt->thorough ? CQM_THOROUGH_STEPS : CQM_QUICK_STEPS);
 }
 
 static void cqm_hunt_step(struct cqm_core *core, struct cqm_pool *pool, u64 start)
 {
 	struct cqm_hunt *hunt = &pool->hunt;
-	struct cqm_slot *lender = hunt->lender, *slot, *last;
-	u64 first = cqm_unexplained(core, hunt->probes[0], start);
-	u64 second = cqm_unexplained(core, hunt->probes[1], start);
-	u64 all = first + second + cqm_unexplained(core, lender->held, start);
-	u64 rate = max(first, second);
-	unsigned int nr = 0;
+	struct cqm_slot *lender = hunt->lender;
+	u64 bytes = hunt->probes[0]->unexplained + hunt->probes[1]->unexplained +
+		    lender->held->unexplained;
+	u64 extra = cqm_less(cqm_rate(bytes, core->now - start), lender->level.usual);
+	struct cqm_step step = {
+		.start	= start,
+		.least	= max(cqm_least_rate(pool) * 3 / 2, hunt->jump / 16),
+		.paused	= hunt->stark && extra < hunt->jump / 2,
+	};
+	bool eclipsed = cqm_hunt_eclipsed(hunt);
 
-	/* Wait for a burst to come back. */
-	if (rate < hunt->jump / 2 &&
-	    cqm_less(all, lender->usual) < max(cqm_least_jump(lender) / 2, hunt->jump / 3)) {
-		if (core->now - hunt->step_start > CQM_PATIENCE_NS)
-			cqm_hunt_stop(core, pool);
+	/* What comes after either is another jump. */
+	if (eclipsed || (step.paused && !hunt->paused))
+		lender->level.surplus = 0;
+	cqm_level_add(core, lender, bytes, start);
+	if (eclipsed) {
+		cqm_hunt_stop(core, pool);
+		hunt->jumped = lender;
+		pool->rebalance_at = 0;
 		return;
 	}
 
-	list_for_each_entry(slot, &pool->slots, entry) {
-		if (slot->probe == hunt->probes[second > first] && slot->ran_at > start) {
-			slot->suspect = hunt->step + 1;
-			last = slot;
-			nr++;
-		}
+	cqm_suspects_judge(core, pool, &step);
+	hunt->paused = step.paused;
+	if (!step.paused) {
+		hunt->steps++;
+		hunt->seen_at = core->now;
 	}
-	hunt->step++;
 
-	if (!nr || rate < cqm_least_rate(pool))
-		cqm_hunt_fail(core, pool);
-	else if (nr == 1)
-		cqm_hunt_found(core, last, rate);
-	else
-		cqm_hunt_divide(core, pool);
-}
-
-/*
- * Add up what a lender has had above its usual rate. Loads that come in steps
- * cancel out in that sum, so a lasting jump shows even if one look cannot see it.
- */
-static bool cqm_has_jumped(struct cqm_slot *lender, u64 rate)
-{
-	u64 allowed = lender->usual + cqm_least_rate(lender->pool) / 2;
-
-	lender->swing = 0;
-	lender->surplus = cqm_less(lender->surplus + rate, allowed);
-	lender->rising = lender->surplus ? lender->rising + 1 : 0;
-	if (lender->surplus >= cqm_least_jump(lender))
-		return true;
-
-	/* Once the loud have been found, what was usual must not hide the next. */
-	if (rate < lender->usual / 2)
-		lender->usual -= lender->usual / 4;
-	lender->swing = rate - lender->usual;
-	lender->noise = (15 * lender->noise + abs_diff(rate, lender->usual)) / 16;
-	lender->usual = (15 * lender->usual + rate) / 16;
-	return false;
+	if (cqm_hunt_over(hunt, &step) || core->now - hunt->seen_at > CQM_PATIENCE_NS)
+		cqm_hunt_end(core, pool);
+	else if (step.changed)
+		cqm_hunt_divide(core, pool, step.prime);
 }
 
 static void cqm_hunt_watch(struct cqm_core *core, struct cqm_pool *pool, u64 start)
 {
 	struct cqm_slot *slot, *loudest = NULL;
 
-	list_for_each_entry(slot, &pool->slots, entry) {
-		slot->streak = slot->ran_at > start ? slot->streak + 1 : 0;
+	list_for_each_entry(slot, &pool->awake, awake) {
+		slot->streak = slot->ran_at > start;
+		if (slot->streak)
+			slot->slept_at = core->now;
 		/* A load that was always there makes no jump, but it shows when it runs. */
 		if (slot->streak && !slot->held)
-			slot->blame += slot->used->holder->swing;
-		if (slot->held && slot->monr->watched_below &&
-		    cqm_has_jumped(slot, cqm_unexplained(core, slot->held, start)) &&
-		    (!loudest || slot->surplus > loudest->surplus))
+			slot->blame += slot->used->holder->level.swing;
+		if (!slot->held || !slot->monr->watched_below)
+			continue;
+
+		cqm_level_add(core, slot, slot->held->unexplained, start);
+		if (cqm_has_jumped(slot) &&
+		    (!loudest || slot->level.surplus > loudest->level.surplus))
 			loudest = slot;
 	}
 
 	if (loudest) {
 		pool->hunt.jumped = loudest;
-		pool->hunt.start = start;
 		pool->rebalance_at = 0;
 	}
 }
@@ -255,7 +226,7 @@ static void cqm_hunt_watch(struct cqm_core *core, struct cqm_pool *pool, u64 sta
 /* When cqm_hunt_look() is next due. */
 u64 cqm_hunt_next(struct cqm_core *core, struct cqm_pool *pool)
 {
-	if (pool->hunt.lender && pool->looked_at - pool->hunt.step_start < CQM_EAGER_NS)
+	if (pool->hunt.lender && pool->looked_at - pool->hunt.seen_at < CQM_EAGER_NS)
 		return pool->looked_at + CQM_STEP_NS;
 	if (pool->hunt.lender || (pool->crowded && cqm_capacity(core) >= CQM_ROOMY))
 		return pool->looked_at + CQM_LOOK_NS;
@@ -265,18 +236,13 @@ u64 cqm_hunt_next(struct cqm_core *core, struct cqm_pool *pool)
 void cqm_hunt_look(struct cqm_core *core, struct cqm_pool *pool)
 {
 	u64 start = pool->looked_at;
-	struct cqm_rmid *rmid;
 
 	cqm_read_lenders(core, pool);
-	pool->looked_at = core->now;
-
 	if (!pool->hunt.lender)
 		cqm_hunt_watch(core, pool, start);
 	else if (pool->hunt.lender->held)
 		cqm_hunt_step(core, pool, start);
 	else
 		cqm_hunt_stop(core, pool);
-
-	list_for_each_entry(rmid, &pool->rmids, entry)
-		rmid->unexplained = 0;
+	cqm_hunt_clear_counts(core, pool);
 }

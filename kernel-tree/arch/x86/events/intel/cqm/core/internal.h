@@ -27,6 +27,12 @@
 /* Intel promises that its narrowest counter does not wrap in this time. */
 #define CQM_SWEEP_NS	NSEC_PER_SEC
 
+/* Lenders are looked at this often, which is also the usual period of a CPU quota. */
+#define CQM_LOOK_NS	(100 * NSEC_PER_MSEC)
+
+/* A step of a hunt lasts a few time slices. */
+#define CQM_STEP_NS	(20 * NSEC_PER_MSEC)
+
 #define cqm_assert(cond)						\
 do {									\
 	if (WARN_ON_ONCE(!(cond)))					\
@@ -36,6 +42,16 @@ do {									\
 static inline u64 cqm_less(u64 a, u64 b)
 {
 	return a - min(a, b);
+}
+
+static inline u64 cqm_rate(u64 bytes, u64 ns)
+{
+	return mul_u64_u64_div_u64(bytes, NSEC_PER_SEC, max(ns, 1));
+}
+
+static inline u64 cqm_bytes(u64 rate, u64 ns)
+{
+	return mul_u64_u64_div_u64(rate, ns, NSEC_PER_SEC);
 }
 
 static inline u64 cqm_now(struct cqm_core *core)
@@ -82,6 +98,11 @@ static inline u64 cqm_sum_nodes(struct cqm_core *core, const u32 *bytes)
 	return sum;
 }
 
+static inline bool cqm_is_dormant(struct cqm_slot *slot)
+{
+	return list_empty(&slot->awake);
+}
+
 /* Where a claim's old lines are added up. */
 static inline struct cqm_tally *cqm_old_tally(struct cqm_core *core, struct cqm_claim *claim,
 					      unsigned int domain)
@@ -101,9 +122,29 @@ struct cqm_sample {
 	u64			foreign;	/* of those, likely to be of inherited lines */
 };
 
+/* One step of a hunt. */
+struct cqm_step {
+	u64			start;
+	u64			least;		/* the rate that is worth finding */
+	bool			paused;		/* the jump was not there */
+
+	/* What it has shown. */
+	unsigned int		nr_ran[2];	/* suspects on each probe */
+	bool			thinning;	/* one of those seems to be quiet */
+	u64			most;		/* the highest rate that any can have */
+	struct cqm_rmid		*louder;	/* the probe of that one */
+	bool			changed;	/* any suspicion has */
+	unsigned int		prime;		/* the highest that is left */
+};
+
 /* counter.c */
 bool cqm_counter_update(struct cqm_counter *counter, unsigned int width, u64 most,
 			enum cqm_status status, u64 raw, bool ran, u64 *units);
+
+/* dormant.c */
+void cqm_slot_rouse(struct cqm_slot *slot);
+void cqm_slots_rouse(struct cqm_pool *pool, bool all);
+void cqm_slots_lull(struct cqm_core *core, struct cqm_pool *pool);
 
 /* guess.c */
 void cqm_guess_time(struct cqm_core *core, struct cqm_rmid *rmid, unsigned int active,
@@ -121,6 +162,7 @@ void cqm_tally_settle(struct cqm_core *core, struct cqm_pool *pool);
 /* prior.c */
 void cqm_prior_start(struct cqm_core *core, struct cqm_monr *monr);
 void cqm_prior_age(struct cqm_core *core, struct cqm_claim *claim, const struct cqm_sample *sample);
+void cqm_prior_lower(struct cqm_core *core, struct cqm_monr *monr, unsigned int domain);
 void cqm_prior_update(struct cqm_core *core, struct cqm_pool *pool);
 
 /* claim.c */
@@ -160,6 +202,17 @@ void cqm_grant(struct cqm_core *core, struct cqm_slot *slot, struct cqm_rmid *rm
 void cqm_revoke(struct cqm_core *core, struct cqm_slot *slot);
 void cqm_leases_end(struct cqm_core *core, unsigned int nr);
 void cqm_leases_tidy(struct cqm_core *core);
+
+/* jump.c */
+u64 cqm_least_rate(struct cqm_pool *pool);
+bool cqm_has_jumped(struct cqm_slot *lender);
+bool cqm_jump_is_sure(struct cqm_slot *lender);
+u64 cqm_jump_size(struct cqm_core *core, struct cqm_slot *lender);
+void cqm_level_add(struct cqm_core *core, struct cqm_slot *lender, u64 bytes, u64 start);
+
+/* suspect.c */
+bool cqm_suspects_gather(struct cqm_pool *pool);
+void cqm_suspects_judge(struct cqm_core *core, struct cqm_pool *pool, struct cqm_step *step);
 
 /* hunt.c */
 void cqm_hunt_look(struct cqm_core *core, struct cqm_pool *pool);

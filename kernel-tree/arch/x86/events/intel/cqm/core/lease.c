@@ -279,6 +279,7 @@ static void cqm_slot_move(struct cqm_core *core, struct cqm_slot *slot, struct c
 
 	slot->held = rmid;
 	slot->probe = NULL;
+	slot->suspicion = 0;
 	slot->waiting = false;
 	slot->since = core->now;
 	cqm_slot_point(core, slot);

@@ -14,6 +14,12 @@
 /* In &cqm_slot.strayed: more than one. */
 #define CQM_MANY_GROUPS	U32_MAX
 
+/* A borrower that is moved in a pause of its load still has that pause to make up for. */
+static u64 cqm_slot_paused_at(struct cqm_core *core, struct cqm_slot *slot)
+{
+	return slot->waiting && !READ_ONCE(slot->claim->ran) ? slot->claim->ran_at : core->now;
+}
+
 static void cqm_slot_point_one(struct cqm_core *core, struct cqm_slot *slot)
 {
 	struct cqm_monr *monr = slot->monr;
@@ -23,11 +29,14 @@ static void cqm_slot_point_one(struct cqm_core *core, struct cqm_slot *slot)
 	if (monr->watchers) {
 		claim = cqm_claim_get(core, monr, slot->probe ?: slot->used);
 		if (claim && claim != slot->claim)
-			claim->ran_at = core->now;
+			claim->ran_at = cqm_slot_paused_at(core, slot);
 		if (claim)
 			claim->slot = slot;
 		monr->broken |= !claim;
 	}
+
+	if (claim != slot->claim)
+		cqm_slot_rouse(slot);
 
 	/* The switch path must find the claim complete. */
 	smp_store_release(&slot->claim, claim ?: slot->parent->claim);
@@ -71,12 +80,18 @@ static void cqm_slot_init(struct cqm_slot *slot, struct cqm_monr *monr, struct c
 	slot->heat_at = pool->read_at;
 	INIT_LIST_HEAD(&slot->claims);
 	list_add_tail(&slot->entry, &pool->slots);
+	list_add_tail(&slot->awake, &pool->awake);
+}
+
+static size_t cqm_rates_size(struct cqm_core *core)
+{
+	return core->config.nr_nodes * CQM_NR_COUNTERS * sizeof(struct cqm_rate);
 }
 
 static struct cqm_slot *cqm_slot_create(struct cqm_core *core, struct cqm_monr *monr,
 					struct cqm_pool *pool, u32 group)
 {
-	struct cqm_slot *slot = core->ops->alloc(core, sizeof(*slot));
+	struct cqm_slot *slot = core->ops->alloc(core, sizeof(*slot) + cqm_rates_size(core));
 	struct cqm_slot **link = &pool->groups[group], *parent = NULL;
 
 	if (!slot)
@@ -89,6 +104,7 @@ static struct cqm_slot *cqm_slot_create(struct cqm_core *core, struct cqm_monr *
 		slot->held = pool->by_id[group];
 	}
 	slot->group = group;
+	slot->rates = (void *)(slot + 1);
 	cqm_slot_init(slot, monr, pool, parent);
 	cqm_slot_point_one(core, slot);
 
@@ -133,6 +149,8 @@ static void cqm_slot_unlink(struct cqm_slot *slot)
 		if (claim->slot == slot)
 			claim->slot = NULL;
 	}
+	cqm_slot_rouse(slot);
+	list_del(&slot->awake);
 	list_del(&slot->entry);
 	kvfree_rcu(slot, rcu);
 }
@@ -235,10 +253,10 @@ struct cqm_monr *cqm_monr_create(struct cqm_core *core, struct cqm_monr *parent)
 {
 	unsigned int nr_pools = core->config.nr_pools;
 	size_t size = struct_size_t(struct cqm_monr, slots, nr_pools);
+	size_t tallies = nr_pools * core->config.nr_nodes * sizeof(struct cqm_tally);
 	struct cqm_monr *monr;
 
-	monr = core->ops->alloc(core, size + sizeof(struct cqm_tally) * nr_pools *
-					     core->config.nr_nodes);
+	monr = core->ops->alloc(core, size + tallies + nr_pools * cqm_rates_size(core));
 	if (!monr)
 		return NULL;
 
@@ -253,6 +271,7 @@ struct cqm_monr *cqm_monr_create(struct cqm_core *core, struct cqm_monr *parent)
 	}
 
 	for (unsigned int p = 0; p < nr_pools; p++) {
+		monr->slots[p].rates = (void *)monr + size + tallies + p * cqm_rates_size(core);
 		cqm_slot_init(&monr->slots[p], monr, &core->pools[p],
 			      parent ? &parent->slots[p] : NULL);
 		if (parent)
@@ -288,6 +307,7 @@ static void cqm_monr_free(struct cqm_core *core, struct cqm_monr *monr)
 		while (slot->next)
 			cqm_slot_unlink(slot->next);
 		cqm_claims_fold(core, monr, pool);
+		list_del(&slot->awake);
 		list_del(&slot->entry);
 	}
 

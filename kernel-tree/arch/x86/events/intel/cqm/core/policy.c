@@ -29,6 +29,7 @@ struct cqm_plan {
 	unsigned int		nr_tops;
 	unsigned int		nr_roots;	/* the root's slots that hold a lease */
 	unsigned int		nr_waiting;
+	u64			weight;
 	u64			waiting_weight;
 };
 
@@ -98,10 +99,16 @@ static void cqm_weigh(struct cqm_plan *plan)
 	struct cqm_core *core = plan->core;
 	struct cqm_slot *slot, *next;
 
-	list_for_each_entry(slot, &plan->pool->slots, entry) {
+	/* They may all fit by now. */
+	if (plan->pool->nr_dormant <= plan->capacity)
+		cqm_slots_rouse(plan->pool, true);
+	plan->nr_slots = plan->pool->nr_dormant;
+
+	list_for_each_entry(slot, &plan->pool->awake, awake) {
 		cqm_assert(!slot->held || slot->held->holder == slot);
 		cqm_assert(slot->used == (slot->held ?: slot->parent->used));
 		slot->weight = cqm_slot_rate(core, slot) + cqm_own_lines(core, slot);
+		plan->weight += slot->weight + slot->unrated_heat;
 		plan->waiting_weight += slot->unrated_heat;
 		if (!slot->parent) {
 			plan->nr_roots += slot->held->id != slot->group;
@@ -160,7 +167,8 @@ static void cqm_choose_kept(struct cqm_plan *plan)
 	struct cqm_slot *slot;
 
 	list_sort(core, &plan->slots, cqm_best_first);
-	plan->pool->bar = bar;
+	/* A hunt is not worth its cost for less than 0.4% of the whole. */
+	plan->pool->bar = max(bar, plan->weight / 256);
 	list_for_each_entry(slot, &plan->slots, ranking) {
 		u64 score = cqm_score(core, slot), lines = cqm_own_lines(core, slot);
 
@@ -175,7 +183,7 @@ static void cqm_choose_kept(struct cqm_plan *plan)
 
 		nr += slot->kept;
 		if (slot->kept && !slot->rank && nr == cqm_keepable(plan->capacity))
-			plan->pool->bar = max(bar, score);
+			plan->pool->bar = max(plan->pool->bar, score);
 	}
 }
 
@@ -188,7 +196,7 @@ static void cqm_unseat_roots(struct cqm_plan *plan)
 	if (!plan->nr_roots || (plan->core->nr_gauges && (room || !cqm_all_fit(plan))))
 		return;
 
-	list_for_each_entry(slot, &plan->pool->slots, entry) {
+	list_for_each_entry(slot, &plan->pool->awake, awake) {
 		if (!slot->parent)
 			cqm_revoke(plan->core, slot);
 	}
@@ -317,7 +325,7 @@ static void cqm_renew(struct cqm_plan *plan)
 	if (!core->nr_gauges || (!cqm_all_fit(plan) && !cqm_has_slack(plan)))
 		return;
 
-	list_for_each_entry(slot, &plan->pool->slots, entry) {
+	list_for_each_entry(slot, &plan->pool->awake, awake) {
 		struct cqm_rmid *rmid = cqm_drained_home(core, slot);
 		u64 lines;
 
@@ -452,6 +460,7 @@ void cqm_admit(struct cqm_core *core, struct cqm_slot *slot, bool has_run)
 	struct cqm_pool *pool = slot->pool;
 	struct cqm_rmid *rmid;
 
+	cqm_slot_rouse(slot);
 	if (slot->held || !pool->online)
 		return;
 

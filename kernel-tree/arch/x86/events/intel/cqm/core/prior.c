@@ -75,12 +75,17 @@ void cqm_prior_age(struct cqm_core *core, struct cqm_claim *claim, const struct 
 						 sample->bytes[event] : core->config.domain_size);
 }
 
-static void cqm_prior_lower(struct cqm_monr *monr, unsigned int domain)
+/* Every RMID must have been read since the monr was watched. */
+void cqm_prior_lower(struct cqm_core *core, struct cqm_monr *monr, unsigned int domain)
 {
 	struct cqm_tally *tally = &monr->tallies[domain];
 	u64 *prior = &tally->figures[CQM_OCCUPANCY].prior;
 	u64 old = 0;
 
+	if (!*prior)
+		return;
+
+	cqm_tally_settle(core, &core->pools[domain / core->config.nr_nodes]);
 	for (int event = 0; event < CQM_NR_COUNTERS; event++) {
 		u64 seen = cqm_old_traffic(monr, domain, event);
 
@@ -102,15 +107,8 @@ void cqm_prior_update(struct cqm_core *core, struct cqm_pool *pool)
 {
 	struct cqm_slot *slot;
 
-	list_for_each_entry(slot, &pool->slots, entry) {
-		for (unsigned int n = 0; !slot->group && n < core->config.nr_nodes; n++) {
-			unsigned int domain = cqm_domain(core, pool, n);
-
-			if (!slot->monr->tallies[domain].figures[CQM_OCCUPANCY].prior)
-				continue;
-
-			cqm_tally_settle(core, pool);
-			cqm_prior_lower(slot->monr, domain);
-		}
+	list_for_each_entry(slot, &pool->awake, awake) {
+		for (unsigned int n = 0; !slot->group && n < core->config.nr_nodes; n++)
+			cqm_prior_lower(core, slot->monr, cqm_domain(core, pool, n));
 	}
 }

@@ -144,6 +144,7 @@ static void cqm_batch_flush(struct cqm_core *core, struct cqm_pool *pool, struct
 	core->ops->read(core, pool->index, batch->readings, batch->nr);
 	cqm_now(core);
 	cqm_slots_adopt(core, pool);
+	cqm_slots_rouse(pool, false);
 	for (unsigned int i = 0; i < batch->nr; i += core->config.nr_nodes)
 		cqm_account(core, pool->by_id[batch->readings[i].rmid], &batch->readings[i]);
 	batch->nr = 0;
@@ -210,6 +211,7 @@ static void cqm_read(struct cqm_core *core, struct cqm_pool *pool, struct list_h
 	cqm_now(core);
 	if (pool->online && !list_empty(list)) {
 		cqm_slots_adopt(core, pool);
+		cqm_slots_rouse(pool, false);
 		pool->shaken = cqm_pool_shaken(core, pool);
 		if (pool->shaken) {
 			list_for_each_entry(rmid, &pool->rmids, entry)

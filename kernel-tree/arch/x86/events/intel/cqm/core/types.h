@@ -151,14 +151,19 @@ struct cqm_tally {
 	u64			old_seen[CQM_NR_COUNTERS];	/* those of its ancestors */
 };
 
+/* Both are true. They differ so that no CPU relies on an alarm that another has yet to set. */
+#define CQM_RAN		1
+#define CQM_WOKE	2
+
 struct cqm_claim {
 	u32			id;		/* of @rmid, for the switch path */
 	u8			ran;		/* see core.h */
 	bool			active;		/* it ran before the reading in hand */
+	bool			*alarm;		/* to set if it runs, while it is dormant */
 	struct cqm_rmid		*rmid;
 	struct cqm_monr		*monr;
 	struct cqm_slot		*slot;		/* that used it last, if any */
-	struct list_head	by_rmid;
+	struct list_head	by_rmid;	/* or in &cqm_pool.dormant */
 	struct list_head	by_monr;	/* not for the root */
 	u32			lines[CQM_MAX_NODES];
 	u32			old[CQM_MAX_NODES];	/* of those, may be a descendant's prior */
@@ -170,9 +175,18 @@ struct cqm_claim {
 
 static inline void cqm_claim_mark(struct cqm_claim *claim)
 {
+	bool *alarm;
+
 	/* Many CPUs share the line. */
-	if (!READ_ONCE(claim->ran))
-		WRITE_ONCE(claim->ran, true);
+	if (READ_ONCE(claim->ran) == CQM_RAN)
+		return;
+
+	alarm = READ_ONCE(claim->alarm);
+	WRITE_ONCE(claim->ran, alarm ? CQM_WOKE : CQM_RAN);
+	if (unlikely(alarm)) {
+		/* Pairs with the xchg() in cqm_slots_rouse(). */
+		smp_store_release(alarm, true);
+	}
 }
 
 /* One RMID in one domain. */
@@ -218,6 +232,17 @@ struct cqm_rate {
 	u64			late;		/* guessed since, for that time */
 };
 
+/* The rate of a lender's unexplained traffic. */
+struct cqm_level {
+	u64			usual;
+	u64			noise;		/* by how much a look differs from that */
+	u64			last;		/* in the last look */
+	s64			swing;		/* by how much that was unusual */
+	u64			surplus;	/* bytes above the usual, */
+	u64			rose_at;	/*   since this time */
+	u64			searched;	/* the part of that for which there was a hunt */
+};
+
 struct cqm_slot {
 	struct cqm_claim	*claim;		/* to run on */
 	u32			group;
@@ -230,12 +255,13 @@ struct cqm_slot {
 	struct cqm_rmid		*used;		/* held or borrowed */
 	struct list_head	claims;		/* of the monr in this pool, if @group is 0 */
 	struct list_head	entry;		/* in &cqm_pool.slots */
+	struct list_head	awake;		/* in &cqm_pool.awake */
 	struct rcu_head		rcu;
 	u64			ran_at;
 	bool			waiting;	/* it has run since it last held an RMID */
 
 	/* guess.c */
-	struct cqm_rate		rates[CQM_MAX_NODES][CQM_NR_COUNTERS];
+	struct cqm_rate		(*rates)[CQM_NR_COUNTERS];	/* by node */
 	u64			measured;
 	u64			first;		/* of that, its first turn, during its second */
 	u64			waited;		/* since, awake */
@@ -260,16 +286,17 @@ struct cqm_slot {
 	u8			rank;
 	bool			kept;		/* it holds a lease without taking turns */
 
+	/* jump.c */
+	struct cqm_level	level;
+
 	/* hunt.c */
-	u64			usual;		/* rate of a lender's unexplained traffic */
-	u64			noise;		/* by how much that varies */
-	u64			surplus;	/* sum of its rates above that, */
-	unsigned int		rising;		/*   over this many looks */
-	unsigned int		streak;		/* looks in a row that it has run in */
-	s64			swing;		/* by how much a lender's last look was unusual */
-	s64			blame;		/* sum of that, over the looks that it ran in */
-	u64			suspect;	/* the last step that it was suspected in */
 	struct cqm_rmid		*probe;		/* that it runs on */
+	unsigned int		suspicion;	/* 0 if it is no suspect; the highest are on probes */
+	unsigned int		streak;		/* steps in a row that it has run in */
+	unsigned int		absences;	/* or has not, though the jump was there */
+	u64			slept_at;	/* the end of its streak before that */
+	u64			most;		/* the traffic that it can have had since */
+	s64			blame;		/* its lender's swings, in the looks that it ran in */
 };
 
 /* What tally.c adds up over the claims on one RMID in a monr's subtree. */
@@ -308,11 +335,16 @@ struct cqm_hunt {
 	struct cqm_slot		*jumped;	/* a lender to start on */
 	struct cqm_slot		*lender;	/* NULL between hunts */
 	struct cqm_rmid		*probes[2];
-	u64			step;		/* counts on from hunt to hunt */
+	bool			thorough;	/* see cqm_hunt_start() */
 	u64			start;
-	u64			step_start;
+	bool			stark;		/* the jump dwarfs the rest, so a step shows it */
+	bool			paused;		/* the last step lacked the jump */
+	unsigned int		steps;		/* that did not */
+	unsigned int		prime;		/* the suspicion of those on the probes */
+	u64			seen_at;	/* the last of those */
+	u64			rose_at;	/* the lender's traffic */
 	u64			jump;		/* the rate to be explained */
-	unsigned int		failures;
+	u64			found;		/* the part of that which has been */
 };
 
 struct cqm_pool {
@@ -327,6 +359,10 @@ struct cqm_pool {
 	struct list_head	resting;	/* leases that nobody holds here */
 	struct list_head	unsettled;	/* RMIDs that are not in the occupancy figures */
 	struct list_head	slots;		/* parents first */
+	struct list_head	awake;		/* those that are not dormant */
+	struct list_head	dormant;	/* the claims of the others */
+	unsigned int		nr_dormant;
+	bool			alarm;		/* one of those has run */
 	u64			read_at;	/* all its RMIDs */
 	u64			stirred_at;	/* the occupancy of any changed */
 	u64			rebalance_at;

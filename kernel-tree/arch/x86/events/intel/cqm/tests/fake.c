@@ -221,7 +221,8 @@ void fake_play(struct fake *fake, u64 ns)
 		u32 ms = rounddown((u32)div_u64(fake->now, FAKE_MS), 10);
 
 		list_for_each_entry(task, &fake->cgroups, entry) {
-			if (!task->every_ms || ms % task->every_ms != task->phase_ms)
+			if (!task->every_ms ||
+			    (ms - task->phase_ms) % task->every_ms > task->extra_ms)
 				continue;
 
 			if (task->hot)
@@ -645,6 +646,7 @@ static void fake_check_pool(struct fake *fake, struct cqm_pool *pool)
 		nr += slot->held && slot->held->id != slot->group;
 		KUNIT_ASSERT_PTR_EQ(test, slot->used, slot->held ?: slot->parent->used);
 		KUNIT_ASSERT_EQ(test, slot->used->group, slot->group);
+		KUNIT_ASSERT_TRUE(test, !cqm_is_dormant(slot) || slot->claim->alarm);
 		KUNIT_ASSERT_TRUE(test, !slot->held || slot->held->holder == slot);
 		KUNIT_ASSERT_TRUE(test, !slot->held || slot->monr->watchers);
 		if (!slot->monr->watchers)
@@ -653,6 +655,9 @@ static void fake_check_pool(struct fake *fake, struct cqm_pool *pool)
 			KUNIT_ASSERT_PTR_EQ(test, slot->claim->rmid, slot->probe ?: slot->used);
 	}
 	KUNIT_ASSERT_EQ(test, nr, fake->core.nr_leased);
+	KUNIT_ASSERT_EQ(test, list_count_nodes(&pool->dormant), pool->nr_dormant);
+	KUNIT_ASSERT_EQ(test, list_count_nodes(&pool->awake) + pool->nr_dormant,
+			list_count_nodes(&pool->slots));
 
 	for (struct fake_cpu *cpu = fake->cpus[pool->index];
 	     cpu < fake->cpus[pool->index] + FAKE_CPUS && cpu->task; cpu++) {

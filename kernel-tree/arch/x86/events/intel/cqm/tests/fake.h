@@ -61,6 +61,7 @@ struct fake_cgroup {
 	u64			step;		/* bytes */
 	unsigned int		every_ms;
 	unsigned int		phase_ms;
+	unsigned int		extra_ms;	/* for which it goes on, with a step every 10 */
 	u64			hot;		/* bytes that it touches as well */
 
 	u64			truth[FAKE_DOMAINS][CQM_NR_EVENTS];	/* of its subtree */

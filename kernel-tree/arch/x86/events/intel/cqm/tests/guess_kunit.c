@@ -608,6 +608,22 @@ static void a_change_of_load_leaves_the_time_before_it_alone(struct kunit *test)
 	EXPECT_MIB(test, guess(&s, readers), 60, 3);
 }
 
+static void a_borrower_that_is_moved_in_a_pause_keeps_it(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+	struct fake_reader *readers;
+
+	turn(&s, s.a, 1000);
+	spend(&s, 1000);
+	readers = open_both(&s, s.a);
+	s.fake->now += 3 * STEP_MS * FAKE_MS;
+	cqm_now(s.core);
+	cqm_revoke(s.core, s.pod->monr->slots);
+	s.a->step *= 4;
+	spend(&s, STEP_MS);
+	EXPECT_MIB(test, guess(&s, readers), 4, 5);
+}
+
 static struct kunit_case guess_test_cases[] = {
 	KUNIT_CASE(borrowers_go_on_at_their_rates),
 	KUNIT_CASE(guesses_come_to_no_more_than_the_lenders_traffic),
@@ -637,6 +653,7 @@ static struct kunit_case guess_test_cases[] = {
 	KUNIT_CASE(a_change_in_the_second_turn_forgets_the_first),
 	KUNIT_CASE(what_a_borrower_did_alone_is_not_guessed_again),
 	KUNIT_CASE(a_change_of_load_leaves_the_time_before_it_alone),
+	KUNIT_CASE(a_borrower_that_is_moved_in_a_pause_keeps_it),
 	{}
 };
 

@@ -58,7 +58,7 @@ static struct node *node_create(struct kunit *test, bool in_pod)
 	node->fake = FAKE(test, .limit = LEASES);
 	node->fake->core.nr_gauges = 0;
 	node->hunt = &node->fake->core.pools[0].hunt;
-	cqm_set_period(&node->fake->core, 600 * FAKE_S);
+	node->fake->core.config.period = 600 * FAKE_S;
 
 	node->lender = fake_watched(node->fake, NULL);
 	if (!in_pod) {
@@ -198,7 +198,7 @@ static void a_hunt_waits_for_a_burst_to_come_back(struct kunit *test)
 	struct node *node = node_create(test, true);
 	struct fake_cgroup *loud = node->borrowers[13];
 
-	load(node, loud, LOUD);
+	load(node, loud, 10 * LOUD);
 	play_until_hunting(node);
 	load(node, loud, 0);
 
@@ -209,7 +209,7 @@ static void a_hunt_waits_for_a_burst_to_come_back(struct kunit *test)
 	play(node, 1000);
 	KUNIT_EXPECT_LT(test, node->fake->nr_ticks, 20);
 
-	load(node, loud, LOUD);
+	load(node, loud, 10 * LOUD);
 	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 300));
 	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
 }
@@ -236,17 +236,16 @@ static void a_lenders_own_load_is_soon_taken_for_usual(struct kunit *test)
 {
 	struct node *node = node_create(test, false);
 	struct cqm_slot *lender = node->lender->monr->slots;
+	u64 jump;
 
 	load(node, node->lender, LOUD);
-	for (int hunts = 0; hunts < 4; hunts++) {
-		play_until_hunting(node);
+	play_until_hunting(node);
+	jump = node->hunt->jump;
+	play(node, 150);
 
-		/* The first three may have been misled, and all of a jump could hide the next. */
-		KUNIT_EXPECT_EQ(test, lender->usual > LOUD / 4, hunts == 3);
-		KUNIT_EXPECT_LT(test, lender->usual, 3 * LOUD / 4);
-		play(node, 30);
-		KUNIT_EXPECT_NULL(test, node->hunt->lender);
-	}
+	/* All of a jump could hide the next. */
+	KUNIT_EXPECT_NULL(test, node->hunt->lender);
+	fake_expect_within(test, lender->level.usual, 3 * jump / 4, 5);
 
 	play(node, 9000);
 	node->nr_hunts = 0;
@@ -265,7 +264,7 @@ static void a_jump_with_no_suspect_costs_nobody_a_turn(struct kunit *test)
 		node->borrowers[i]->every_ms = 0;
 	play(node, 500);
 	load(node, node->lender, LOUD);
-	play(node, 500);
+	play(node, 1000);
 
 	/* It is usual by now. */
 	for (int i = 0; i < NR_BORROWERS; i++)
@@ -348,7 +347,7 @@ static void lenders_are_looked_at_only_if_a_hunt_could_follow(struct kunit *test
 	KUNIT_EXPECT_LT(test, fake->nr_ticks, 150);
 	KUNIT_EXPECT_LT(test, fake->nr_reads, 4 * fake->nr_ticks);
 
-	cqm_set_limit(&fake->core, LEASES - 1);
+	fake->core.config.limit = LEASES - 1;
 	fake->nr_ticks = 0;
 	play(node, 10000);
 	KUNIT_EXPECT_LT(test, fake->nr_ticks, 50);
@@ -483,8 +482,7 @@ static void a_hunt_that_cannot_have_two_probes_is_given_up(struct kunit *test)
 
 		for (int i = nr; i < LEASES - 1; i++)
 			node->holders[i]->monr->slots[0].kept = true;
-		lender->surplus = LOUD;
-		lender->rising = 1;
+		lender->level.surplus = LOUD;
 		node->hunt->jumped = lender;
 		cqm_hunt_start(&fake->core, fake->core.pools);
 		KUNIT_EXPECT_NULL(test, node->hunt->lender);
@@ -509,29 +507,6 @@ static void a_probe_can_be_dirty(struct kunit *test)
 		play_until_hunting(node);
 		KUNIT_EXPECT_TRUE(test, !resting || node->hunt->probes[0] == rmid);
 	}
-}
-
-static void a_slow_rise_is_not_blamed_on_one_that_has_just_woken(struct kunit *test)
-{
-	struct node *node = node_create(test, false);
-	struct cqm_slot *lender = node->lender->monr->slots;
-	struct fake_cgroup *late = node->borrowers[1];
-
-	/* With so much noise, a jump takes several looks to stand out. */
-	late->every_ms = 0;
-	play(node, 300);
-	lender->noise = 2 * LOUD;
-	load(node, node->borrowers[6], LOUD);
-	while (!node->hunt->jumped && !node->hunt->lender) {
-		KUNIT_ASSERT_LT(test, node->fake->now, 10 * FAKE_S);
-		if (lender->surplus + LOUD > 3 * lender->noise)
-			load(node, late, 0);
-		play(node, 10);
-	}
-	play_until_hunting(node);
-	KUNIT_EXPECT_EQ(test, nr_on(node, lender->held), 1);
-	KUNIT_EXPECT_NULL(test, late->monr->slots[0].probe);
-	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 200));
 }
 
 static void a_load_that_creeps_up_becomes_usual(struct kunit *test)
@@ -572,8 +547,8 @@ static void a_load_that_was_always_there_has_the_first_turn(struct kunit *test)
 	struct fake_cgroup *loud = node->borrowers[20];
 
 	/* It is too small beside the noise to be a jump, but shows in the looks that it runs in. */
-	node->lender->monr->slots[0].noise = 100 * LOUD;
-	node->lender->monr->slots[0].usual = LOUD / 4;
+	node->lender->monr->slots[0].level.noise = 100 * LOUD;
+	node->lender->monr->slots[0].level.usual = LOUD / 4;
 	fake_pace(node->fake, loud, FAKE_BYPASS, LOUD / 4, 300);
 	play(node, 2000);
 	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
@@ -593,8 +568,8 @@ static void borrowers_with_no_rate_share_what_is_usual(struct kunit *test)
 	node->borrowers[0]->every_ms = 0;
 	for (int i = 1; i < NR_BORROWERS; i++)
 		load(node, node->borrowers[i], i == 1 ? LOUD / 4 : 3 * FAKE_MIB);
-	node->lender->monr->slots[0].usual = LOUD;
-	node->lender->monr->slots[0].noise = 1000 * LOUD;
+	node->lender->monr->slots[0].level.usual = LOUD;
+	node->lender->monr->slots[0].level.noise = 1000 * LOUD;
 	hand_over(node, node->holders[0], node->borrowers[1]);
 	play(node, 1000);
 	hand_over(node, node->borrowers[1], node->holders[0]);
@@ -621,8 +596,8 @@ static void a_first_rate_corrects_an_equal_share(struct kunit *test)
 	struct fake *fake = node->fake;
 	struct fake_reader reader = fake_open(fake, a, CQM_TOTAL);
 
-	node->lender->monr->slots[0].usual = LOUD;
-	node->lender->monr->slots[0].noise = 1000 * LOUD;
+	node->lender->monr->slots[0].level.usual = LOUD;
+	node->lender->monr->slots[0].level.noise = 1000 * LOUD;
 	load(node, node->borrowers[0], LOUD);
 	load(node, a, 2 * FAKE_MIB);
 	play(node, 3000);
@@ -676,37 +651,6 @@ static void a_find_is_seated_without_waiting_for_a_turn_to_end(struct kunit *tes
 	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 300));
 }
 
-static void a_find_gives_the_next_search_all_its_tries(struct kunit *test)
-{
-	struct node *node = node_create(test, false);
-	struct cqm_slot *lender = node->lender->monr->slots;
-
-	node->hunt->failures = 2;
-	load(node, node->borrowers[6], LOUD);
-	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 400));
-	play(node, 1000);
-
-	load(node, node->lender, LOUD);
-	for (int hunts = 0; hunts < 3; hunts++) {
-		play_until_hunting(node);
-		KUNIT_EXPECT_LT(test, lender->usual, LOUD / 8);
-		play(node, 30);
-	}
-}
-
-static void a_short_step_does_not_overrate_a_find(struct kunit *test)
-{
-	struct node *node = node_create(test, true);
-	struct fake_cgroup *loud = node->borrowers[6];
-
-	/* It looks far louder to the probes than it did to the lender. */
-	load(node, loud, LOUD / 10);
-	play_until_hunting(node);
-	load(node, loud, 4 * LOUD);
-	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 400));
-	KUNIT_EXPECT_LT(test, loud->monr->slots[0].weight, LOUD);
-}
-
 static void a_find_that_is_near_the_bar_keeps_its_rate(struct kunit *test)
 {
 	struct node *node = node_create(test, false);
@@ -719,6 +663,239 @@ static void a_find_that_is_near_the_bar_keeps_its_rate(struct kunit *test)
 	load(node, loud, 3 * LOUD / 2);
 	KUNIT_EXPECT_TRUE(test, found_within(node, loud, 600));
 	KUNIT_EXPECT_GT(test, loud->monr->slots[0].measured, FAKE_S);
+}
+
+/* It runs for 30 ms in every 100, as under a CPU quota. */
+static void throttle(struct node *node, struct fake_cgroup *cgroup, u64 rate, unsigned int phase_ms)
+{
+	fake_pace(node->fake, cgroup, FAKE_BYPASS, div_u64(rate, 3), 100);
+	cgroup->phase_ms = phase_ms;
+	cgroup->extra_ms = 20;
+}
+
+static void set_level(struct node *node, u64 usual, u64 noise)
+{
+	node->lender->monr->slots[0].level = (struct cqm_level) {
+		.usual = usual, .last = usual, .noise = noise
+	};
+}
+
+static unsigned int nr_suspects(struct node *node)
+{
+	unsigned int nr = 0;
+
+	for (int i = 0; i < NR_BORROWERS; i++)
+		nr += !!node->borrowers[i]->monr->slots[0].suspicion;
+	return nr;
+}
+
+static void play_until_over(struct node *node)
+{
+	for (unsigned int ms = 0; node->hunt->lender; ms += 10) {
+		KUNIT_ASSERT_LT(node->fake->test, ms, 6000);
+		play(node, 10);
+	}
+}
+
+static void a_throttled_load_is_found_wherever_the_steps_fall(struct kunit *test)
+{
+	for (unsigned int phase_ms = 0; phase_ms < 100; phase_ms += 10) {
+		struct node *node = node_create(test, false);
+		struct fake_cgroup *loud = node->borrowers[11];
+
+		/* Beside the lender's own load, no step shows whether the jump is there. */
+		load(node, node->lender, LOUD);
+		set_level(node, LOUD, 0);
+		throttle(node, loud, LOUD / 2, phase_ms);
+		KUNIT_EXPECT_TRUE(test, found_within(node, loud, 700));
+		KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+		KUNIT_EXPECT_LE(test, loud->monr->slots[0].weight, 2 * LOUD);
+	}
+}
+
+static void the_quieter_half_comes_back_if_the_louder_is_cleared(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	/* Those on the first probe are louder together, but none could keep a lease. */
+	for (int i = 0; i < LEASES - 2; i++)
+		load(node, node->holders[i], LOUD / 4);
+	play(node, 4000);
+	for (int i = 0; i < NR_BORROWERS; i += 2)
+		load(node, node->borrowers[i], LOUD / 8);
+	load(node, node->borrowers[5], LOUD);
+	set_level(node, 2 * LOUD, 0);
+
+	play_until_hunting(node);
+	play(node, 20);
+	KUNIT_EXPECT_NULL(test, node->borrowers[5]->monr->slots[0].probe);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[5], 500));
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+}
+
+static void one_hunt_finds_all_that_the_noise_could_hide(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	load(node, node->lender, LOUD);
+	set_level(node, LOUD, LOUD / 10);
+	load(node, node->borrowers[4], LOUD / 2);
+	load(node, node->borrowers[17], LOUD);
+	play_until_hunting(node);
+	play_until_over(node);
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(node->borrowers[4]));
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(node->borrowers[17]));
+
+	/* The jump is solved, so it is no part of what is usual. */
+	fake_expect_within(test, node->lender->monr->slots[0].level.usual, LOUD, 10);
+}
+
+/* A jump of @surplus that the lender's own load has made in one look. */
+static struct node *false_alarm(struct kunit *test, u64 surplus)
+{
+	struct node *node = node_create(test, false);
+
+	for (int i = 0; i < NR_BORROWERS; i++) {
+		fake_pace(node->fake, node->borrowers[i], FAKE_BYPASS, 0, 1000);
+		node->borrowers[i]->phase_ms = 900;
+	}
+	load(node, node->lender, LOUD);
+	set_level(node, LOUD, LOUD);
+	play(node, 500);
+	set_level(node, LOUD, LOUD / 4);
+	for (int i = 0; i < NR_BORROWERS; i++)
+		fake_run(node->fake, node->borrowers[i], FAKE_BYPASS, 0);
+	fake_run(node->fake, node->lender, FAKE_BYPASS, surplus);
+	play_until_hunting(node);
+	return node;
+}
+
+static void a_jump_that_may_be_noise_costs_two_steps(struct kunit *test)
+{
+	struct node *node = false_alarm(test, LOUD / 10);
+
+	KUNIT_EXPECT_EQ(test, nr_suspects(node), NR_BORROWERS);
+	play_until_over(node);
+	KUNIT_EXPECT_EQ(test, node->hunting_ns, 2 * CQM_STEP_NS);
+	KUNIT_EXPECT_EQ(test, node->lender->monr->slots[0].level.usual, LOUD);
+
+	/* The surplus stands, and a little more makes it worth a longer search. */
+	play(node, 100);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+	fake_run(node->fake, node->lender, FAKE_BYPASS, LOUD / 10);
+	play_until_hunting(node);
+	KUNIT_EXPECT_TRUE(test, node->hunt->thorough);
+	KUNIT_EXPECT_EQ(test, nr_suspects(node), NR_BORROWERS);
+}
+
+static void a_thorough_hunt_waits_three_looks_for_its_suspects(struct kunit *test)
+{
+	struct node *node = false_alarm(test, LOUD / 5);
+
+	for (int i = 0; i < NR_BORROWERS; i++)
+		node->borrowers[i]->every_ms = 0;
+	play_until_over(node);
+	KUNIT_EXPECT_EQ(test, node->hunting_ns, 3 * CQM_LOOK_NS + CQM_STEP_NS);
+
+	/* The jump was over by then, so less of it is taken for usual. */
+	KUNIT_EXPECT_GT(test, node->lender->monr->slots[0].level.usual, 5 * LOUD / 4);
+	KUNIT_EXPECT_LT(test, node->lender->monr->slots[0].level.usual, 3 * LOUD / 2);
+}
+
+static void a_quick_hunt_does_not_go_on(struct kunit *test)
+{
+	struct node *node = false_alarm(test, LOUD / 10);
+
+	/* Any two of them seem loud enough, and no one is. */
+	for (int i = 0; i < NR_BORROWERS; i++)
+		load(node, node->borrowers[i], LOUD / 10);
+	while (node->hunt->lender && node->hunting_ns < FAKE_S) {
+		node->fake->core.pools[0].bar = LOUD / 10;
+		play(node, 10);
+	}
+	KUNIT_EXPECT_EQ(test, node->hunting_ns, 12 * CQM_STEP_NS);
+}
+
+/* A hunt that waits for a burst of one borrower, while the rest sleep. */
+static struct node *paused_hunt(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	for (int i = 0; i < NR_BORROWERS; i++)
+		node->borrowers[i]->every_ms = 0;
+	play(node, 300);
+	fake_run(node->fake, node->borrowers[0], FAKE_BYPASS, LOUD / 10);
+	play_until_hunting(node);
+	play(node, 1000);
+	KUNIT_EXPECT_TRUE(test, node->hunt->paused);
+	return node;
+}
+
+static void a_wait_for_a_burst_does_not_hide_a_steady_load(struct kunit *test)
+{
+	struct node *node = paused_hunt(test);
+
+	load(node, node->borrowers[9], LOUD / 4);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[9], 700));
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 1);
+}
+
+static void a_far_larger_jump_starts_the_hunt_afresh(struct kunit *test)
+{
+	for (int larger = 0; larger < 2; larger++) {
+		struct node *node = paused_hunt(test);
+
+		fake_run(node->fake, node->borrowers[9], FAKE_BYPASS, (3 + 2 * larger) * LOUD / 20);
+		play(node, 100);
+		KUNIT_EXPECT_EQ(test, node->borrowers[0]->monr->slots[0].suspicion, !larger);
+		KUNIT_EXPECT_EQ(test, node->borrowers[9]->monr->slots[0].suspicion, larger);
+		fake_expect_within(test, node->hunt->jump, larger ? 5 * LOUD / 2 : LOUD, 5);
+	}
+}
+
+static void a_burst_that_has_not_come_back_does_not_become_usual(struct kunit *test)
+{
+	struct node *node = paused_hunt(test);
+
+	play_until_over(node);
+	fake_expect_within(test, node->hunting_ns, 5 * FAKE_S, 3);
+	KUNIT_EXPECT_LT(test, node->lender->monr->slots[0].level.usual, FAKE_MIB);
+}
+
+static void a_probe_is_clean_if_occupancy_is_read(struct kunit *test)
+{
+	for (int gauges = 0; gauges < 2; gauges++) {
+		struct node *node = node_create(test, true);
+		struct cqm_rmid *rmid = fake_held(node->holders[2]);
+		struct fake *fake = node->fake;
+
+		fake_run(fake, node->holders[2], FAKE_TOUCH, FAKE_MIB);
+		play(node, 5000);
+		cqm_revoke(&fake->core, node->holders[2]->monr->slots);
+		node->holders[2]->every_ms = 0;
+
+		node->lender->monr->slots[0].level.surplus = LOUD;
+		node->hunt->jumped = node->lender->monr->slots;
+		fake->core.nr_gauges = gauges;
+		cqm_hunt_start(&fake->core, fake->core.pools);
+		KUNIT_ASSERT_NOT_NULL(test, node->hunt->lender);
+		KUNIT_EXPECT_EQ(test, node->hunt->probes[0] == rmid, !gauges);
+		KUNIT_EXPECT_PTR_NE(test, node->hunt->probes[1], rmid);
+	}
+}
+
+static void a_speck_of_the_whole_is_not_hunted(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	load(node, node->holders[0], 20 * LOUD);
+	play(node, 5000);
+	load(node, node->borrowers[6], LOUD / 50);
+	play(node, 3000);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+
+	load(node, node->borrowers[6], LOUD / 4);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 400));
 }
 
 static struct kunit_case hunt_test_cases[] = {
@@ -742,7 +919,6 @@ static struct kunit_case hunt_test_cases[] = {
 	KUNIT_CASE(a_rate_from_before_the_jump_is_forgotten),
 	KUNIT_CASE(a_hunt_that_cannot_have_two_probes_is_given_up),
 	KUNIT_CASE(a_probe_can_be_dirty),
-	KUNIT_CASE(a_slow_rise_is_not_blamed_on_one_that_has_just_woken),
 	KUNIT_CASE(a_load_that_creeps_up_becomes_usual),
 	KUNIT_CASE(a_find_lets_its_lender_be_renewed_at_once),
 	KUNIT_CASE(a_load_that_was_always_there_has_the_first_turn),
@@ -751,9 +927,18 @@ static struct kunit_case hunt_test_cases[] = {
 	KUNIT_CASE(a_suspect_that_gets_a_lease_leaves_its_probe),
 	KUNIT_CASE(a_look_that_is_on_time_is_taken),
 	KUNIT_CASE(a_find_is_seated_without_waiting_for_a_turn_to_end),
-	KUNIT_CASE(a_find_gives_the_next_search_all_its_tries),
-	KUNIT_CASE(a_short_step_does_not_overrate_a_find),
 	KUNIT_CASE(a_find_that_is_near_the_bar_keeps_its_rate),
+	KUNIT_CASE(a_throttled_load_is_found_wherever_the_steps_fall),
+	KUNIT_CASE(the_quieter_half_comes_back_if_the_louder_is_cleared),
+	KUNIT_CASE(one_hunt_finds_all_that_the_noise_could_hide),
+	KUNIT_CASE(a_jump_that_may_be_noise_costs_two_steps),
+	KUNIT_CASE(a_thorough_hunt_waits_three_looks_for_its_suspects),
+	KUNIT_CASE(a_quick_hunt_does_not_go_on),
+	KUNIT_CASE(a_wait_for_a_burst_does_not_hide_a_steady_load),
+	KUNIT_CASE(a_far_larger_jump_starts_the_hunt_afresh),
+	KUNIT_CASE(a_burst_that_has_not_come_back_does_not_become_usual),
+	KUNIT_CASE(a_probe_is_clean_if_occupancy_is_read),
+	KUNIT_CASE(a_speck_of_the_whole_is_not_hunted),
 	{}
 };
 

@@ -101,7 +101,7 @@ static void oracle_upset(struct oracle *oracle)
 {
 	struct fake *fake = oracle->fake;
 
-	switch (fake_random(fake, 5)) {
+	switch (fake_random(fake, 6)) {
 	case 0:
 		cqm_recall(&fake->core, 1 + fake_random(fake, 3));
 		break;
@@ -117,6 +117,10 @@ static void oracle_upset(struct oracle *oracle)
 	case 3:
 		if (fake->config.pools > 1)
 			fake_set_online(fake, 1, !fake->core.pools[1].online);
+		break;
+	case 4:
+		/* Long enough for slots to become dormant. */
+		fake_sleep(fake, 12 * FAKE_S);
 		break;
 	default:
 		fake->core.nr_gauges = !fake->core.nr_gauges;
