@@ -38,8 +38,8 @@ test: setup lint ## the quick gate: linters, patch checks, KUnit and short runs 
 test-full: test check-patches check-configs coverage mutate ## that and every slow check
 	scripts/kunit.sh series x86-debug
 	scripts/kunit.sh series powerpc-be
-	RDT_CONFIG=x86-debug $(PYTEST) tests/rdt
 	$(PYTEST) -m slow --ignore=tests/rdt
+	RDT_CONFIG=x86-debug $(PYTEST) tests/rdt
 
 demo: setup-model ## perf's figures beside the truth, on modelled hardware
 	$(RUN) python3 -m rdt.demo

@@ -108,13 +108,15 @@ def test_bursts_of_100_ms_are_not_overstated(scene):
     assert max(errors) <= 0.1 and 0 < measured <= 1.001
 
 
-def streamer_and_victim(scene, quiet):
-    """From 5 s after they start: the share of samples in which both are counted, at the least."""
+def streamer_and_victim(scene, own_loads, others_loads):
+    """From 5 s after they start: the share of samples in which both are counted, at the least,
+    and by how much more their bounds are apart than before they start, at the most."""
     streamer, victim, *rest = scene.populate(scene.dice.randrange(60, 100))
     scene.monitor()
     scene.monitor((OCCUPANCY | MIN, OCCUPANCY | MAX), [streamer.cgroup, victim.cgroup])
     size = lines(scene.dice.uniform(6, 12) * MIB)
-    crowd_starts = [one.running(*quiet()) for one in (streamer, victim, *rest)]
+    crowd_starts = [*(one.running(*own_loads()) for one in (streamer, victim)),
+                    *(one.running(*others_loads()) for one in rest)]
     samples = scene.sample(46, 500, {0: crowd_starts, 6: [
         streamer.running(steady(Op.STREAM, scene.dice.uniform(65, 130) * MB)),
         victim.running(Load(Op.TOUCH, size, scene.dice.randrange(600, 900)))]})
@@ -123,23 +125,29 @@ def streamer_and_victim(scene, quiet):
     counted = {one: [scene.occupancy(sample, one.cgroup) is not None for sample in samples]
                for one in scene.containers}
     shares = [sum(counted[one][16:]) / len(samples[16:]) for one in (streamer, victim)]
-    apart = max(sample[scene.events[one.cgroup, OCCUPANCY | MAX]].value -
-                sample[scene.events[one.cgroup, OCCUPANCY | MIN]].value
-                for one in (streamer, victim) for sample in samples[16:])
+    apart = [max(sample[scene.events[one.cgroup, OCCUPANCY | MAX]].value -
+                 sample[scene.events[one.cgroup, OCCUPANCY | MIN]].value
+                 for one in (streamer, victim)) for sample in samples]
     print("streamer counted in {:.0%} of samples, victim in {:.0%};".format(*shares),
-          f"bounds at most {apart / MIB:.1f} MiB apart")
-    return min(shares)
+          f"bounds {apart[6] / MIB:.1f} MiB apart before, and at most {max(apart[16:]) / MIB:.1f}")
+    return min(shares), max(apart[16:]) - apart[6]
+
+
+@pytest.mark.parametrize("hot_sets", [False, True], ids=["streams", "hot-sets"])
+@arranged(second=ONE_CACHE)
+def test_the_occupancy_of_a_streamer_and_its_victim(scene, hot_sets):
+    def streams():
+        return scene.quiet()[1:]
+
+    share, _ = streamer_and_victim(scene, *((list, scene.quiet) if hot_sets else (streams,) * 2))
+    assert share >= 0.9
 
 
 @arranged(second=ONE_CACHE)
-def test_the_occupancy_of_a_streamer_and_its_victim(scene):
-    assert streamer_and_victim(scene, lambda: scene.quiet()[1:]) >= 0.9
-
-
-@arranged(second=ONE_CACHE)
-def test_a_streamer_and_its_victim_among_lines_that_stay_hot(scene):
-    """Nothing could prove whose those are, if they shared an RMID with the two's."""
-    assert streamer_and_victim(scene, scene.quiet) >= 0.9
+def test_a_streamer_and_its_victim_that_ran_while_the_hot_sets_were_filled(scene):
+    """Nothing can prove that those lines are not theirs. But turning loud adds no doubt."""
+    share, wider = streamer_and_victim(scene, scene.quiet, scene.quiet)
+    assert share >= 0.9 or wider <= 0
 
 
 @arranged(second=ONE_CACHE)

@@ -34,7 +34,8 @@
  * prior	Lines that a monr's tasks filled before it was watched.
  * guess	The likeliest share of a borrower in its lender's traffic.
  * turn		A period for which a slot holds a lease that it will not keep.
- * hunt		A search among the borrowers for the cause of a jump in traffic.
+ * hunt		A search for the cause of a jump in a lender's traffic. It moves
+ *		some borrowers, the suspects, to two spare leases, the probes.
  * dormant	Said of a borrower that has been idle for long, and is passed over.
  * pin		A promise that a monr's slots hold leases.
  * target	What an event measures: a cgroup's monr, or a set of cells.

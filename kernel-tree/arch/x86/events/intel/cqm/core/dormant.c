@@ -22,6 +22,11 @@ void cqm_slot_rouse(struct cqm_slot *slot)
 	list_move_tail(&slot->claim->by_rmid, &slot->claim->rmid->claims);
 	list_add_tail(&slot->awake, &slot->pool->awake);
 	slot->pool->nr_dormant--;
+
+	/* Or what it does next would fade for all the time that it was not weighed. */
+	slot->heat = 0;
+	slot->peak = 0;
+	slot->heat_at = slot->pool->read_at;
 }
 
 /* Rouse the dormant slots that have run, or with @all, every one. */
@@ -49,7 +54,7 @@ static bool cqm_slot_idle(struct cqm_core *core, struct cqm_slot *slot)
 	return !slot->ran_at || core->now - slot->ran_at > CQM_DORMANT_NS;
 }
 
-/* Make the idle slots of a pool dormant. Call right after a sweep. */
+/* Make the idle slots of a pool dormant. It must have been swept since the last watch. */
 void cqm_slots_lull(struct cqm_core *core, struct cqm_pool *pool)
 {
 	struct cqm_slot *slot, *next;
@@ -69,6 +74,7 @@ void cqm_slots_lull(struct cqm_core *core, struct cqm_pool *pool)
 	list_for_each_entry_safe(slot, next, &idle, awake) {
 		list_move(&slot->claim->by_rmid, &pool->dormant);
 		list_del_init(&slot->awake);
+		slot->passed_over = true;
 		pool->nr_dormant++;
 		if (READ_ONCE(slot->claim->ran))
 			cqm_slot_rouse(slot);

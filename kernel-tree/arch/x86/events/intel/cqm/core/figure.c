@@ -19,7 +19,7 @@ void cqm_figure_add(struct cqm_core *core, struct cqm_monr *monr, unsigned int d
 	struct cqm_pool *pool = &core->pools[domain / core->config.nr_nodes];
 	const struct cqm_figure *figure = &monr->tallies[domain].figures[event];
 
-	if (cqm_is_dormant(&monr->slots[pool->index]))
+	if (monr->slots[pool->index].passed_over)
 		cqm_prior_lower(core, monr, domain);
 
 	if (event == CQM_OCCUPANCY) {

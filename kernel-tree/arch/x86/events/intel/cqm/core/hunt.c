@@ -20,7 +20,8 @@
 #define CQM_QUICK_STEPS		12
 #define CQM_THOROUGH_STEPS	100
 
-static void cqm_hunt_clear_counts(struct cqm_core *core, struct cqm_pool *pool)
+/* Begin the next look. */
+void cqm_hunt_clear_counts(struct cqm_core *core, struct cqm_pool *pool)
 {
 	struct cqm_rmid *rmid;
 
@@ -101,14 +102,29 @@ static struct cqm_rmid *cqm_hunt_probe(struct cqm_core *core, struct cqm_slot *l
 		lightest = cqm_lease_lightest(core, lender, U64_MAX, false);
 
 	if (lightest) {
-		rmid = lightest->held;
+		struct cqm_rmid *taken = lightest->held;
+
 		cqm_revoke(core, lightest);
-		/* It keeps its place in the queue. */
-		lightest->since = 0;
+		/* It keeps its place in the queue, but not so often that the queue stands still. */
+		if (lightest->measured < core->config.period)
+			lightest->since = 0;
+		if (cqm_lease_suits(core, taken, lender))
+			rmid = taken;
 	}
 	if (rmid)
 		cqm_lease_take(core, rmid, lender);
 	return rmid;
+}
+
+/* A look can have seen only the start of a jump. */
+static void cqm_hunt_size_up(struct cqm_core *core, struct cqm_hunt *hunt)
+{
+	struct cqm_level *level = &hunt->lender->level;
+
+	hunt->jump = max(hunt->jump, cqm_jump_size(core, hunt->lender));
+	hunt->stark |= cqm_jump_is_sure(hunt->lender) &&
+		       hunt->jump > 2 * (level->usual + level->own) + 8 * level->noise;
+	hunt->thorough |= hunt->stark;
 }
 
 /**
@@ -130,10 +146,9 @@ void cqm_hunt_start(struct cqm_core *core, struct cqm_pool *pool)
 		.start		= core->now,
 		.seen_at	= core->now,
 		.rose_at	= level->rose_at,
-		.jump		= cqm_jump_size(core, lender),
 		.thorough	= cqm_jump_is_sure(lender),
 	};
-	hunt->stark = hunt->thorough && hunt->jump > 2 * level->usual + 8 * level->noise;
+	cqm_hunt_size_up(core, hunt);
 	level->searched = level->surplus;
 
 	if (cqm_suspects_gather(pool)) {
@@ -146,11 +161,28 @@ void cqm_hunt_start(struct cqm_core *core, struct cqm_pool *pool)
 		cqm_hunt_end(core, pool);
 }
 
-/* Has one that is no suspect just made far more traffic than the jump? */
-static bool cqm_hunt_eclipsed(struct cqm_hunt *hunt)
+/* The rate by which @bytes in a step are above the lender's usual level. */
+static u64 cqm_hunt_extra(struct cqm_core *core, struct cqm_hunt *hunt, u64 bytes, u64 start)
 {
-	return hunt->lender->held->unexplained >
-	       cqm_bytes(hunt->lender->level.usual + 2 * hunt->jump, CQM_LOOK_NS);
+	return cqm_less(cqm_rate(bytes, core->now - start), hunt->lender->level.usual);
+}
+
+/* Has the step shown that the traffic comes from none of those on the probes? */
+static bool cqm_hunt_misled(struct cqm_core *core, struct cqm_hunt *hunt, u64 start)
+{
+	struct cqm_level *level = &hunt->lender->level;
+	u64 bytes = hunt->lender->held->unexplained;
+	u64 extra = cqm_hunt_extra(core, hunt, bytes, start);
+
+	if (bytes > cqm_bytes(level->usual + 2 * hunt->jump, CQM_LOOK_NS) ||
+	    (hunt->stark && extra > 3 * hunt->jump))
+		return true;
+	if (!hunt->paused || extra < hunt->jump / 2)
+		return false;
+
+	/* Waiting for such a burst again would tie up the probes for nothing. */
+	level->own += hunt->jump / 4;
+	return true;
 }
 
 static bool cqm_hunt_over(struct cqm_hunt *hunt, const struct cqm_step *step)
@@ -165,19 +197,18 @@ static void cqm_hunt_step(struct cqm_core *core, struct cqm_pool *pool, u64 star
 	struct cqm_slot *lender = hunt->lender;
 	u64 bytes = hunt->probes[0]->unexplained + hunt->probes[1]->unexplained +
 		    lender->held->unexplained;
-	u64 extra = cqm_less(cqm_rate(bytes, core->now - start), lender->level.usual);
 	struct cqm_step step = {
 		.start	= start,
 		.least	= max(cqm_least_rate(pool) * 3 / 2, hunt->jump / 16),
-		.paused	= hunt->stark && extra < hunt->jump / 2,
+		.paused	= hunt->stark && cqm_hunt_extra(core, hunt, bytes, start) < hunt->jump / 2,
 	};
-	bool eclipsed = cqm_hunt_eclipsed(hunt);
+	bool misled = cqm_hunt_misled(core, hunt, start);
 
-	/* What comes after either is another jump. */
-	if (eclipsed || (step.paused && !hunt->paused))
+	/* What comes after either is another jump, unless the hunt has only just begun. */
+	if (misled ? hunt->steps || hunt->paused : step.paused && !hunt->paused)
 		lender->level.surplus = 0;
 	cqm_level_add(core, lender, bytes, start);
-	if (eclipsed) {
+	if (misled) {
 		cqm_hunt_stop(core, pool);
 		hunt->jumped = lender;
 		pool->rebalance_at = 0;
@@ -186,14 +217,17 @@ static void cqm_hunt_step(struct cqm_core *core, struct cqm_pool *pool, u64 star
 
 	cqm_suspects_judge(core, pool, &step);
 	hunt->paused = step.paused;
-	if (!step.paused) {
+	if (step.paused) {
+		hunt->rose_at += core->now - start;
+	} else {
 		hunt->steps++;
 		hunt->seen_at = core->now;
+		cqm_hunt_size_up(core, hunt);
 	}
 
 	if (cqm_hunt_over(hunt, &step) || core->now - hunt->seen_at > CQM_PATIENCE_NS)
 		cqm_hunt_end(core, pool);
-	else if (step.changed)
+	else if (step.changed || step.prime != hunt->prime)
 		cqm_hunt_divide(core, pool, step.prime);
 }
 
@@ -203,8 +237,6 @@ static void cqm_hunt_watch(struct cqm_core *core, struct cqm_pool *pool, u64 sta
 
 	list_for_each_entry(slot, &pool->awake, awake) {
 		slot->streak = slot->ran_at > start;
-		if (slot->streak)
-			slot->slept_at = core->now;
 		/* A load that was always there makes no jump, but it shows when it runs. */
 		if (slot->streak && !slot->held)
 			slot->blame += slot->used->holder->level.swing;

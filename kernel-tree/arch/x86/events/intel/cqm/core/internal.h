@@ -215,6 +215,7 @@ bool cqm_suspects_gather(struct cqm_pool *pool);
 void cqm_suspects_judge(struct cqm_core *core, struct cqm_pool *pool, struct cqm_step *step);
 
 /* hunt.c */
+void cqm_hunt_clear_counts(struct cqm_core *core, struct cqm_pool *pool);
 void cqm_hunt_look(struct cqm_core *core, struct cqm_pool *pool);
 void cqm_hunt_start(struct cqm_core *core, struct cqm_pool *pool);
 u64 cqm_hunt_next(struct cqm_core *core, struct cqm_pool *pool);

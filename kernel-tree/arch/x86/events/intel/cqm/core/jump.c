@@ -54,6 +54,7 @@ static void cqm_level_learn(struct cqm_slot *lender, u64 rate)
 	/* Two looks differ by about 1.5 times the noise. A jump must not pass for that. */
 	level->noise = (15 * level->noise + min(abs_diff(rate, last), most) * 2 / 3) / 16;
 	level->last = rate;
+	level->own -= level->own / 256;
 	if (level->surplus >= cqm_least_jump(lender))
 		return;
 

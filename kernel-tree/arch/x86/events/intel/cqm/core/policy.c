@@ -408,7 +408,7 @@ static void cqm_schedule(struct cqm_plan *plan)
 	next = min(next, core->now + min(core->config.period, CQM_SWEEP_NS) / 2);
 	pool->rebalance_at = crowded ? next : U64_MAX;
 	if (crowded && !pool->crowded)
-		pool->looked_at = core->now;
+		cqm_hunt_clear_counts(core, pool);
 	pool->crowded = crowded;
 }
 

@@ -25,6 +25,7 @@ void cqm_prior_start(struct cqm_core *core, struct cqm_monr *monr)
 		monr->tallies[d].figures[CQM_OCCUPANCY].prior = core->config.domain_size;
 		for (int event = 0; event < CQM_NR_COUNTERS; event++)
 			monr->tallies[d].old_seen[event] = cqm_old_traffic(monr, d, event);
+		monr->slots[d / core->config.nr_nodes].passed_over = false;
 	}
 
 	core->epoch++;
@@ -108,6 +109,7 @@ void cqm_prior_update(struct cqm_core *core, struct cqm_pool *pool)
 	struct cqm_slot *slot;
 
 	list_for_each_entry(slot, &pool->awake, awake) {
+		slot->passed_over = false;
 		for (unsigned int n = 0; !slot->group && n < core->config.nr_nodes; n++)
 			cqm_prior_lower(core, slot->monr, cqm_domain(core, pool, n));
 	}

@@ -31,6 +31,7 @@ bool cqm_suspects_gather(struct cqm_pool *pool)
 			slot->suspicion = 1;
 			slot->streak = 0;
 			slot->absences = 0;
+			slot->slept_at = slot->ran_at;
 			slot->most = 0;
 			any = true;
 		}
@@ -38,6 +39,7 @@ bool cqm_suspects_gather(struct cqm_pool *pool)
 	return any;
 }
 
+/* Have the next rebalance give it a lease: it is weighed by @rate, and heads the queue. */
 static void cqm_suspect_found(struct cqm_core *core, struct cqm_slot *slot, u64 rate)
 {
 	struct cqm_pool *pool = slot->pool;

@@ -236,6 +236,7 @@ struct cqm_rate {
 struct cqm_level {
 	u64			usual;
 	u64			noise;		/* by how much a look differs from that */
+	u64			own;		/* bursts that were no suspect's; fades in 25 s */
 	u64			last;		/* in the last look */
 	s64			swing;		/* by how much that was unusual */
 	u64			surplus;	/* bytes above the usual, */
@@ -259,6 +260,7 @@ struct cqm_slot {
 	struct rcu_head		rcu;
 	u64			ran_at;
 	bool			waiting;	/* it has run since it last held an RMID */
+	bool			passed_over;	/* dormant, or roused since the last sweep */
 
 	/* guess.c */
 	struct cqm_rate		(*rates)[CQM_NR_COUNTERS];	/* by node */
@@ -291,12 +293,12 @@ struct cqm_slot {
 
 	/* hunt.c */
 	struct cqm_rmid		*probe;		/* that it runs on */
-	unsigned int		suspicion;	/* 0 if it is no suspect; the highest are on probes */
+	unsigned int		suspicion;	/* 0 for no suspect; the highest are on probes */
 	unsigned int		streak;		/* steps in a row that it has run in */
 	unsigned int		absences;	/* or has not, though the jump was there */
 	u64			slept_at;	/* the end of its streak before that */
 	u64			most;		/* the traffic that it can have had since */
-	s64			blame;		/* its lender's swings, in the looks that it ran in */
+	s64			blame;		/* its lender's swings while it ran */
 };
 
 /* What tally.c adds up over the claims on one RMID in a monr's subtree. */
@@ -342,7 +344,7 @@ struct cqm_hunt {
 	unsigned int		steps;		/* that did not */
 	unsigned int		prime;		/* the suspicion of those on the probes */
 	u64			seen_at;	/* the last of those */
-	u64			rose_at;	/* the lender's traffic */
+	u64			rose_at;	/* the lender's traffic, later by each pause */
 	u64			jump;		/* the rate to be explained */
 	u64			found;		/* the part of that which has been */
 };

@@ -13,6 +13,7 @@ intel_cqm_kunit-y += group_kunit.o
 intel_cqm_kunit-y += lease_kunit.o
 intel_cqm_kunit-y += memory_kunit.o
 intel_cqm_kunit-y += jump_kunit.o
+intel_cqm_kunit-y += suspect_kunit.o
 intel_cqm_kunit-y += dormant_kunit.o
 intel_cqm_kunit-y += turn_kunit.o
 intel_cqm_kunit-y += guess_kunit.o

@@ -177,24 +177,66 @@ static void a_closed_childs_lines_are_left_to_a_dormant_parent(struct kunit *tes
 	fake_check(s.fake);
 }
 
+/* It is dormant, and has dirty lines from before it was watched. */
+static struct fake_cgroup *warm_sleeper(struct kunit *test, struct scene *s)
+{
+	struct fake_cgroup *warm = fake_cgroup(s->fake, s->pod);
+
+	fake_run(s->fake, warm, FAKE_DIRTY, 4 * FAKE_MIB);
+	fake_watch(s->fake, warm, false);
+	fake_play(s->fake, 2 * FAKE_S);
+	KUNIT_EXPECT_TRUE(test, dormant(s->fake, warm));
+	KUNIT_EXPECT_FALSE(test, fake_counted(s->fake, warm));
+	return warm;
+}
+
 static void a_prior_goes_on_falling(struct kunit *test)
 {
-	struct scene s = scene_create(test);
-	struct fake_cgroup *warm = fake_cgroup(s.fake, s.pod);
-	struct fake_reader reader;
+	for (int roused = 0; roused < 2; roused++) {
+		struct scene s = scene_create(test);
+		struct fake_cgroup *warm = warm_sleeper(test, &s);
+		struct fake_reader reader = fake_open(s.fake, warm, CQM_TOTAL);
 
+		fake_run(s.fake, s.busy, FAKE_STREAM, 8 * FAKE_MIB);
+		cqm_sweep(&s.fake->core);
+		if (roused)
+			cqm_slot_rouse(warm->monr->slots);
+		fake_read(s.fake, &reader);
+		KUNIT_EXPECT_EQ(test, reader.interval.max, 4 * FAKE_MIB);
+		KUNIT_EXPECT_TRUE(test, fake_counted(s.fake, warm));
+	}
+}
+
+static void a_new_prior_stands_until_the_next_sweep(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+	struct fake_cgroup *warm = s.idle[0];
+
+	cqm_monr_get(warm->monr);
+	fake_unwatch(s.fake, warm);
 	fake_run(s.fake, warm, FAKE_DIRTY, 4 * FAKE_MIB);
 	fake_watch(s.fake, warm, false);
-	fake_play(s.fake, 2 * FAKE_S);
-	KUNIT_EXPECT_TRUE(test, dormant(s.fake, warm));
-	KUNIT_EXPECT_FALSE(test, fake_counted(s.fake, warm));
+	cqm_monr_put(&s.fake->core, warm->monr);
+	KUNIT_EXPECT_GE(test, fake_figure(s.fake, warm, CQM_OCCUPANCY).prior, 4 * FAKE_MIB);
+}
 
-	reader = fake_open(s.fake, warm, CQM_TOTAL);
-	fake_run(s.fake, s.busy, FAKE_STREAM, 8 * FAKE_MIB);
+static void one_that_wakes_is_weighed_by_what_it_does_then(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+	struct cqm_slot *slot = s.idle[0]->monr->slots;
+	struct cqm_rmid *rmid = fake_held(s.busy);
+
+	slot->heat = 100 * FAKE_MIB;
+	slot->peak = 100 * FAKE_MIB;
+	fake_play(s.fake, 20 * FAKE_S);
 	cqm_sweep(&s.fake->core);
-	fake_read(s.fake, &reader);
-	KUNIT_EXPECT_EQ(test, reader.interval.max, 4 * FAKE_MIB);
-	KUNIT_EXPECT_TRUE(test, fake_counted(s.fake, warm));
+	cqm_slot_rouse(slot);
+	cqm_revoke(&s.fake->core, s.busy->monr->slots);
+	cqm_grant(&s.fake->core, slot, rmid);
+
+	fake_run(s.fake, s.idle[0], FAKE_BYPASS, FAKE_MIB);
+	cqm_sweep(&s.fake->core);
+	fake_expect_within(test, cqm_slot_rate(&s.fake->core, slot), FAKE_MIB, 1);
 }
 
 static void a_group_can_go_while_its_slots_are_dormant(struct kunit *test)
@@ -222,6 +264,8 @@ static struct kunit_case dormant_test_cases[] = {
 	KUNIT_CASE(one_that_becomes_a_parent_stays_awake),
 	KUNIT_CASE(a_closed_childs_lines_are_left_to_a_dormant_parent),
 	KUNIT_CASE(a_prior_goes_on_falling),
+	KUNIT_CASE(a_new_prior_stands_until_the_next_sweep),
+	KUNIT_CASE(one_that_wakes_is_weighed_by_what_it_does_then),
 	KUNIT_CASE(a_group_can_go_while_its_slots_are_dormant),
 	{}
 };

@@ -240,12 +240,13 @@ static void a_lenders_own_load_is_soon_taken_for_usual(struct kunit *test)
 
 	load(node, node->lender, LOUD);
 	play_until_hunting(node);
-	jump = node->hunt->jump;
 	play(node, 150);
+	jump = node->hunt->jump;
 
 	/* All of a jump could hide the next. */
 	KUNIT_EXPECT_NULL(test, node->hunt->lender);
-	fake_expect_within(test, lender->level.usual, 3 * jump / 4, 5);
+	KUNIT_EXPECT_GT(test, lender->level.usual, jump / 2);
+	KUNIT_EXPECT_LE(test, lender->level.usual, 3 * jump / 4);
 
 	play(node, 9000);
 	node->nr_hunts = 0;
@@ -843,14 +844,134 @@ static void a_wait_for_a_burst_does_not_hide_a_steady_load(struct kunit *test)
 static void a_far_larger_jump_starts_the_hunt_afresh(struct kunit *test)
 {
 	for (int larger = 0; larger < 2; larger++) {
-		struct node *node = paused_hunt(test);
+		struct node *node = node_create(test, false);
+		u64 start;
 
-		fake_run(node->fake, node->borrowers[9], FAKE_BYPASS, (3 + 2 * larger) * LOUD / 20);
-		play(node, 100);
-		KUNIT_EXPECT_EQ(test, node->borrowers[0]->monr->slots[0].suspicion, !larger);
-		KUNIT_EXPECT_EQ(test, node->borrowers[9]->monr->slots[0].suspicion, larger);
-		fake_expect_within(test, node->hunt->jump, larger ? 5 * LOUD / 2 : LOUD, 5);
+		load(node, node->lender, LOUD);
+		set_level(node, LOUD, LOUD / 10);
+		load(node, node->borrowers[4], LOUD);
+		play_until_hunting(node);
+		start = node->hunt->start;
+		KUNIT_EXPECT_FALSE(test, node->hunt->stark);
+
+		fake_run(node->fake, node->lender, FAKE_BYPASS,
+			 (LOUD + 2 * node->hunt->jump) * (3 + 2 * larger) / 50);
+		play(node, 20);
+		KUNIT_EXPECT_EQ(test, node->hunt->start > start, larger);
 	}
+}
+
+static void a_burst_that_comes_back_elsewhere_ends_the_wait(struct kunit *test)
+{
+	struct node *node = paused_hunt(test);
+	struct cqm_level *level = &node->lender->monr->slots[0].level;
+
+	fake_run(node->fake, node->borrowers[9], FAKE_BYPASS, LOUD / 25);
+	play(node, 100);
+	KUNIT_EXPECT_EQ(test, level->own, 0);
+
+	fake_run(node->fake, node->borrowers[9], FAKE_BYPASS, LOUD / 15);
+	play(node, 100);
+	KUNIT_EXPECT_EQ(test, node->borrowers[0]->monr->slots[0].suspicion, 0);
+	KUNIT_EXPECT_EQ(test, node->borrowers[9]->monr->slots[0].suspicion, 1);
+	fake_expect_within(test, level->own, LOUD / 4, 5);
+	fake_expect_within(test, node->hunt->jump, 2 * LOUD / 3, 5);
+}
+
+static void a_lenders_own_bursts_do_not_tie_up_the_probes(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	fake_pace(node->fake, node->lender, FAKE_BYPASS, LOUD / 10, 1000);
+	play(node, 10000);
+	node->hunting_ns = 0;
+	play(node, 10000);
+	KUNIT_EXPECT_LT(test, node->hunting_ns, 4 * FAKE_S);
+}
+
+static void a_jump_that_a_look_saw_the_start_of_turns_out_stark(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+
+	set_level(node, 0, LOUD / 30);
+	while (cqm_hunt_next(&node->fake->core, node->fake->core.pools) >
+	       node->fake->now + 10 * FAKE_MS)
+		play(node, 10);
+	load(node, node->borrowers[6], LOUD);
+	play_until_hunting(node);
+	KUNIT_EXPECT_FALSE(test, node->hunt->stark || node->hunt->thorough);
+	play(node, 60);
+	KUNIT_EXPECT_TRUE(test, node->hunt->stark && node->hunt->thorough);
+}
+
+static void the_wait_for_a_burst_is_not_guessed_at_its_rate(struct kunit *test)
+{
+	struct node *node = paused_hunt(test);
+	struct cqm_slot *slot = node->borrowers[0]->monr->slots;
+
+	load(node, node->borrowers[0], LOUD);
+	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[0], 300));
+	KUNIT_EXPECT_GT(test, slot->unrated, CQM_LOOK_NS);
+	KUNIT_EXPECT_LT(test, slot->unrated, 4 * CQM_LOOK_NS);
+}
+
+static void one_that_hunts_interrupt_goes_first_until_it_has_had_a_turn(struct kunit *test)
+{
+	for (int enough = 0; enough < 2; enough++) {
+		struct node *node = node_create(test, true);
+
+		/* They have been measured for 2 s. */
+		node->fake->core.config.period = (enough ? 1 : 3) * FAKE_S;
+		node->lender->monr->slots[0].level.surplus = LOUD;
+		node->hunt->jumped = node->lender->monr->slots;
+		cqm_hunt_start(&node->fake->core, node->fake->core.pools);
+
+		KUNIT_ASSERT_NOT_NULL(test, node->hunt->lender);
+		for (int i = 0; i < LEASES - 1; i++) {
+			struct cqm_slot *slot = node->holders[i]->monr->slots;
+
+			KUNIT_EXPECT_EQ(test, !slot->since, !slot->held && !enough);
+		}
+	}
+}
+
+static void the_traffic_from_before_a_crowd_is_no_jump(struct kunit *test)
+{
+	struct node *node = node_create(test, false);
+	struct fake_cgroup *more[2];
+
+	for (int i = 0; i < NR_BORROWERS; i++) {
+		node->borrowers[i]->every_ms = 0;
+		fake_unwatch(node->fake, node->borrowers[i]);
+	}
+	play(node, 2000);
+	KUNIT_ASSERT_FALSE(test, node->fake->core.pools[0].crowded);
+	load(node, node->lender, LOUD);
+	play(node, 5000);
+	load(node, node->lender, 0);
+	cqm_sweep(&node->fake->core);
+
+	add(node, NULL, more, 2);
+	play(node, 1000);
+	KUNIT_EXPECT_TRUE(test, node->fake->core.pools[0].crowded);
+	KUNIT_EXPECT_EQ(test, node->nr_hunts, 0);
+}
+
+static void the_probes_do_not_stand_empty_when_the_prime_suspects_are_closed(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+
+	load(node, node->borrowers[6], 2 * LOUD);
+	load(node, node->borrowers[7], LOUD / 2);
+	play_until_hunting(node);
+	while (node->hunt->prime < 2)
+		play(node, 10);
+	for (int i = 0; i < NR_BORROWERS; i += 2) {
+		node->borrowers[i]->every_ms = 0;
+		fake_unwatch(node->fake, node->borrowers[i]);
+	}
+	play(node, 20);
+	KUNIT_EXPECT_NOT_NULL(test, node->borrowers[7]->monr->slots[0].probe);
 }
 
 static void a_burst_that_has_not_come_back_does_not_become_usual(struct kunit *test)
@@ -936,6 +1057,13 @@ static struct kunit_case hunt_test_cases[] = {
 	KUNIT_CASE(a_quick_hunt_does_not_go_on),
 	KUNIT_CASE(a_wait_for_a_burst_does_not_hide_a_steady_load),
 	KUNIT_CASE(a_far_larger_jump_starts_the_hunt_afresh),
+	KUNIT_CASE(a_burst_that_comes_back_elsewhere_ends_the_wait),
+	KUNIT_CASE(a_lenders_own_bursts_do_not_tie_up_the_probes),
+	KUNIT_CASE(a_jump_that_a_look_saw_the_start_of_turns_out_stark),
+	KUNIT_CASE(the_wait_for_a_burst_is_not_guessed_at_its_rate),
+	KUNIT_CASE(one_that_hunts_interrupt_goes_first_until_it_has_had_a_turn),
+	KUNIT_CASE(the_traffic_from_before_a_crowd_is_no_jump),
+	KUNIT_CASE(the_probes_do_not_stand_empty_when_the_prime_suspects_are_closed),
 	KUNIT_CASE(a_burst_that_has_not_come_back_does_not_become_usual),
 	KUNIT_CASE(a_probe_is_clean_if_occupancy_is_read),
 	KUNIT_CASE(a_speck_of_the_whole_is_not_hunted),

@@ -133,6 +133,16 @@ static void a_fall_is_followed_once_it_is_seen_twice(struct kunit *test)
 	fake_expect_within(test, s.level->usual, 94 * UNIT, 1);
 }
 
+static void a_lenders_own_bursts_are_forgotten(struct kunit *test)
+{
+	struct scene s = scene_create(test, 100, 0);
+
+	s.level->own = 100 * UNIT;
+	for (int i = 0; i < 250; i++)
+		look(&s, 100);
+	fake_expect_within(test, s.level->own, 38 * UNIT, 2);
+}
+
 static struct kunit_case jump_test_cases[] = {
 	KUNIT_CASE(a_surplus_is_what_lasts_above_the_usual),
 	KUNIT_CASE(a_jump_stands_out_from_the_noise_and_from_the_bar),
@@ -140,6 +150,7 @@ static struct kunit_case jump_test_cases[] = {
 	KUNIT_CASE(what_is_usual_follows_all_but_a_jump),
 	KUNIT_CASE(noise_is_how_looks_differ),
 	KUNIT_CASE(a_fall_is_followed_once_it_is_seen_twice),
+	KUNIT_CASE(a_lenders_own_bursts_are_forgotten),
 	{}
 };
 
