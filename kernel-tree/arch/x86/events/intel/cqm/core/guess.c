@@ -181,25 +181,25 @@ void cqm_guess_time(struct cqm_core *core, struct cqm_rmid *rmid, unsigned int a
 
 	list_for_each_entry(claim, &rmid->claims, by_rmid) {
 		struct cqm_slot *slot = claim->slot;
-		u64 awake;
+		u64 ns;
 
 		if (!claim->active || !slot)
 			continue;
 
-		awake = min(core->now - claim->ran_at, elapsed + CQM_PAUSE_NS);
+		ns = min(core->now - claim->ran_at, elapsed + CQM_PAUSE_NS);
 		claim->ran_at = core->now;
 		/* Nobody knows when in that time an idle holder started. Its turn starts now. */
 		if (slot == sole && !slot->measured && !slot->unrated) {
 			slot->since = slot->kept ? slot->since : core->now;
-			awake = CQM_JUST_STARTED;
+			ns = CQM_JUST_STARTED;
 		}
 
 		if (slot == sole)
-			cqm_time_measured(core, slot, awake);
+			cqm_time_measured(core, slot, ns);
 		else if (cqm_is_rated(core, slot))
-			slot->waited += awake;
+			slot->waited += ns;
 		else
-			cqm_time_unrated(core, slot, awake);
+			cqm_time_unrated(core, slot, ns);
 	}
 }
 

@@ -6,6 +6,9 @@
  * and the rest take turns with what is left. cqm_rebalance() decides that, and
  * other files ask for it through &cqm_pool.rebalance_at. Between its runs, only
  * cqm_admit() grants a lease. lease.c says which leases a slot may have.
+ *
+ * A holder loses its lease when its turn ends, when cqm_lease_lightest() picks it
+ * for a more urgent use, or when resctrl recalls the lease.
  */
 
 #include <linux/list_sort.h>

@@ -266,8 +266,8 @@ struct cqm_slot {
 	struct cqm_rate		(*rates)[CQM_NR_COUNTERS];	/* by node */
 	u64			measured;
 	u64			first;		/* of that, its first turn, during its second */
-	u64			waited;		/* since, awake */
-	u64			unrated;	/* awake before it had a rate */
+	u64			waited;		/* since, but for sleep */
+	u64			unrated;	/* the same, before it had a rate */
 	u64			unrated_from;
 	u64			unrated_to;
 	u64			heat;		/* traffic, which fades */
