@@ -155,7 +155,7 @@ static void cqm_bound_write_backs(struct cqm_core *core, struct cqm_sample *samp
 
 	/*
 	 * If the occupancy fell, the oldest lines are the likeliest to have gone.
-	 * They were dirty if the traffic rose at the same time.
+	 * They were modified if the traffic rose at the same time.
 	 */
 	usual = sample->active ? mul_u64_u64_div_u64(node->rate, sample->elapsed, NSEC_PER_SEC) : 0;
 	sample->foreign = min3(sample->write_backs, node->unpaid, cqm_less(node->occupancy, lines));

@@ -11,7 +11,7 @@
 /* Work that is not urgent waits this long, so that a run of opens shares it. */
 #define CQM_SOON_NS	(20 * NSEC_PER_MSEC)
 
-/* Pins leave one lease for turns and one for hunts. */
+/* Pins leave two leases, the least that lets the rest take turns. */
 #define CQM_UNPINNED	2
 
 static int cqm_pool_init(struct cqm_core *core, struct cqm_pool *pool)

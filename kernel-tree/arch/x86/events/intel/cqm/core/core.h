@@ -17,9 +17,9 @@
  * pool		An L3 cache. Its domains add up one RMID, so RMIDs are shared
  *		out for each pool.
  * group	A resctrl group, named by its RMID. The default group is 0.
- * lease	An RMID that resctrl has lent us, good in every pool. It is dirty
+ * lease	An RMID that we have from resctrl, good in every pool. It is dirty
  *		while it tags lines, and rests in a pool where nobody holds it.
- * monr		A monitored resource: a node of a tree that follows the cgroups.
+ * monr		A monitored resource: one in a tree that follows the cgroups.
  *		The root is the whole system. A figure covers a monr's subtree.
  * watched	Said of a monr that has an event. The others only lead to such
  *		monrs, and their tasks count as those of their parent.
@@ -33,7 +33,12 @@
  * sweep	A reading of every RMID that is in use.
  * prior	Lines that a monr's tasks filled before it was watched.
  * guess	The likeliest share of a borrower in its lender's traffic.
+ * crowded	Said of a pool in which a watched slot has to borrow.
+ * weight	A slot's traffic in a second plus its occupancy. The heaviest are
+ *		kept: they hold a lease without taking turns.
  * turn		A period for which a slot holds a lease that it will not keep.
+ * renewal	Moving a holder to a clean lease, so that its old one drains.
+ * look		A reading of the lenders alone. In a hunt it is a step.
  * hunt		A search for the cause of a jump in a lender's traffic. It moves
  *		some borrowers, the suspects, to two spare leases, the probes.
  * dormant	Said of a borrower that has been idle for long, and is passed over.

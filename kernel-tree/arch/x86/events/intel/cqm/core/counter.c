@@ -17,7 +17,7 @@ static bool cqm_counter_fail(struct cqm_counter *counter, enum cqm_status status
 	if (status == CQM_UNAVAILABLE && !ran) {
 		/* What was missed before may still turn up in the next value. */
 		if (counter->state != CQM_COUNTER_LOST)
-			counter->state = CQM_COUNTER_ASLEEP;
+			counter->state = CQM_COUNTER_IDLE;
 		return true;
 	}
 
@@ -56,7 +56,7 @@ bool cqm_counter_update(struct cqm_counter *counter, unsigned int width, u64 mos
 	/* The old counter took with it whatever it had counted since @prev. */
 	if (status == CQM_RESTARTED) {
 		*units = raw;
-		return state == CQM_COUNTER_ASLEEP || !ran;
+		return state == CQM_COUNTER_IDLE || !ran;
 	}
 
 	/* A counter that is lost and found between two readings looks as if it had wrapped. */
@@ -66,5 +66,5 @@ bool cqm_counter_update(struct cqm_counter *counter, unsigned int width, u64 mos
 
 	/* Below the old value it has restarted. Above, it may have or not. */
 	*units = raw < prev ? raw : raw - prev;
-	return state == CQM_COUNTER_ASLEEP && (raw < prev || !prev || !ran);
+	return state == CQM_COUNTER_IDLE && (raw < prev || !prev || !ran);
 }

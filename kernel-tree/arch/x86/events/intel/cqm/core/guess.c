@@ -23,10 +23,10 @@
 /* In &cqm_slot.measured: the reading in hand is its first, and says nothing of a rate. */
 #define CQM_JUST_STARTED 1
 
-/* Longer than the pauses of a load that comes in steps, and shorter than a sweep. */
+/* Longer than the pauses of a load that comes in lumps, and shorter than a sweep. */
 #define CQM_RECENT_NS	(900 * NSEC_PER_MSEC)
 
-/* Less than most of a turn says too little about a load that comes in steps. */
+/* Less than most of a turn says too little about a load that comes in lumps. */
 static bool cqm_long_enough(struct cqm_core *core, u64 ns)
 {
 	return ns >= min(core->config.period, NSEC_PER_SEC) * 3 / 4;
@@ -244,7 +244,7 @@ static void cqm_measure(struct cqm_core *core, struct cqm_slot *slot,
 
 /*
  * What the slot's rate comes to since it was last measured, less what has been
- * guessed. A load comes in steps, so one reading makes up for another.
+ * guessed. A load comes in lumps, so one reading makes up for another.
  */
 static u64 cqm_due(struct cqm_core *core, struct cqm_slot *slot, struct cqm_rate *rate)
 {

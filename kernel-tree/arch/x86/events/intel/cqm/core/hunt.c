@@ -231,7 +231,7 @@ static void cqm_hunt_step(struct cqm_core *core, struct cqm_pool *pool, u64 star
 		cqm_hunt_divide(core, pool, step.prime);
 }
 
-static void cqm_hunt_watch(struct cqm_core *core, struct cqm_pool *pool, u64 start)
+static void cqm_hunt_scan(struct cqm_core *core, struct cqm_pool *pool, u64 start)
 {
 	struct cqm_slot *slot, *loudest = NULL;
 
@@ -271,7 +271,7 @@ void cqm_hunt_look(struct cqm_core *core, struct cqm_pool *pool)
 
 	cqm_read_lenders(core, pool);
 	if (!pool->hunt.lender)
-		cqm_hunt_watch(core, pool, start);
+		cqm_hunt_scan(core, pool, start);
 	else if (pool->hunt.lender->held)
 		cqm_hunt_step(core, pool, start);
 	else

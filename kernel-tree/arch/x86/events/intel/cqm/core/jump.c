@@ -4,7 +4,7 @@
  *
  * What the borrowers do together is known: it is their lender's traffic. The part
  * that their rates do not explain has a usual level, and what comes above that is
- * added up. Loads that come in steps cancel out in the sum, so a lasting jump shows
+ * added up. Loads that come in lumps cancel out in the sum, so a lasting jump shows
  * even if one look cannot see it.
  */
 

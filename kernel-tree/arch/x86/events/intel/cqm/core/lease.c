@@ -123,7 +123,7 @@ bool cqm_lease_suits(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_sl
 }
 
 /* Lines that leave with no traffic were only read, and the rest are likely to be alike. */
-static bool cqm_lease_drains_clean(struct cqm_rmid *rmid)
+static bool cqm_lease_only_read(struct cqm_rmid *rmid)
 {
 	return rmid->shrank_at > rmid->rested_at && rmid->wrote_at <= rmid->rested_at;
 }
@@ -141,8 +141,8 @@ static bool cqm_rested(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_
 	/* Nothing is being filled or evicted. */
 	if (core->now - rmid->pool->stirred_at > 2 * CQM_SWEEP_NS)
 		return true;
-	/* Clean lines can hide all of a quiet heir's traffic, but a first rate is urgent. */
-	if (cqm_lease_drains_clean(rmid) && heir->measured < core->config.period * 3 / 2)
+	/* Such lines can hide all of a quiet heir's traffic, but a first rate is urgent. */
+	if (cqm_lease_only_read(rmid) && heir->measured < core->config.period * 3 / 2)
 		return true;
 	if (rmid->shrank_at > rmid->rested_at &&
 	    core->now - max(rmid->shrank_at, rmid->wrote_at) >= core->config.period)
@@ -264,7 +264,7 @@ void cqm_lease_take(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm_slo
 		node->inherited = node->unknown ? core->config.domain_size : node->occupancy;
 		node->unpaid = node->inherited;
 		node->rate = 0;
-		if (cqm_lease_drains_clean(rmid))
+		if (cqm_lease_only_read(rmid))
 			node->unpaid = 0;
 	}
 	rmid->author = author;

@@ -456,7 +456,7 @@ void cqm_rebalance(struct cqm_core *core, struct cqm_pool *pool)
  * @has_run:	its tasks may have lines in the cache already
  *
  * One that has not run is exact for good if it starts on a clean lease, and is
- * the likeliest to fill the cache. So it may have the one that is left for hunts.
+ * the likeliest to fill the cache. So it may have the one that turns leave.
  */
 void cqm_admit(struct cqm_core *core, struct cqm_slot *slot, bool has_run)
 {

@@ -103,7 +103,7 @@ struct cqm_config {
 enum cqm_counter_state {
 	CQM_COUNTER_UNREAD,
 	CQM_COUNTER_GOOD,	/* @prev is the previous reading */
-	CQM_COUNTER_ASLEEP,	/* no traffic was missed since, but it may restart */
+	CQM_COUNTER_IDLE,	/* no traffic was missed since, but it may restart */
 	CQM_COUNTER_LOST,	/* traffic may have been missed since */
 };
 

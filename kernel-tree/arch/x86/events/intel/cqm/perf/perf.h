@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What makes perf events of the core's figures. Each file calls only those that
- * are listed above it. All need cqm_mutex, unless they say otherwise.
+ * are listed above it, or in task.h. All need cqm_mutex, unless they say otherwise.
  */
 #ifndef _INTEL_CQM_PERF_H
 #define _INTEL_CQM_PERF_H
