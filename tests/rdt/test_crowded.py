@@ -110,13 +110,14 @@ def test_bursts_of_100_ms_are_not_overstated(scene):
 
 def streamer_and_victim(scene, own_loads, others_loads):
     """From 5 s after they start: the share of samples in which both are counted, at the least,
-    and by how much more their bounds are apart than before they start, at the most."""
+    and how far their bounds are apart, at the most, less the quiet containers' hot sets."""
     streamer, victim, *rest = scene.populate(scene.dice.randrange(60, 100))
     scene.monitor()
     scene.monitor((OCCUPANCY | MIN, OCCUPANCY | MAX), [streamer.cgroup, victim.cgroup])
     size = lines(scene.dice.uniform(6, 12) * MIB)
-    crowd_starts = [*(one.running(*own_loads()) for one in (streamer, victim)),
-                    *(one.running(*others_loads()) for one in rest)]
+    loads = {streamer: own_loads(), victim: own_loads(), **{one: others_loads() for one in rest}}
+    hot_sets = sum(load.size for load in itertools.chain(*loads.values()) if load.op == Op.TOUCH)
+    crowd_starts = [one.running(*its) for one, its in loads.items()]
     samples = scene.sample(46, 500, {0: crowd_starts, 6: [
         streamer.running(steady(Op.STREAM, scene.dice.uniform(65, 130) * MB)),
         victim.running(Load(Op.TOUCH, size, scene.dice.randrange(600, 900)))]})
@@ -125,12 +126,12 @@ def streamer_and_victim(scene, own_loads, others_loads):
     counted = {one: [scene.occupancy(sample, one.cgroup) is not None for sample in samples]
                for one in scene.containers}
     shares = [sum(counted[one][16:]) / len(samples[16:]) for one in (streamer, victim)]
-    apart = [max(sample[scene.events[one.cgroup, OCCUPANCY | MAX]].value -
-                 sample[scene.events[one.cgroup, OCCUPANCY | MIN]].value
-                 for one in (streamer, victim)) for sample in samples]
+    apart = max(sample[scene.events[one.cgroup, OCCUPANCY | MAX]].value -
+                sample[scene.events[one.cgroup, OCCUPANCY | MIN]].value
+                for one in (streamer, victim) for sample in samples[16:])
     print("streamer counted in {:.0%} of samples, victim in {:.0%};".format(*shares),
-          f"bounds {apart[6] / MIB:.1f} MiB apart before, and at most {max(apart[16:]) / MIB:.1f}")
-    return min(shares), max(apart[16:]) - apart[6]
+          f"bounds at most {apart / MIB:.1f} MiB apart, beside hot sets of {hot_sets / MIB:.1f}")
+    return min(shares), apart - hot_sets
 
 
 @pytest.mark.parametrize("hot_sets", [False, True], ids=["streams", "hot-sets"])
@@ -145,9 +146,9 @@ def test_the_occupancy_of_a_streamer_and_its_victim(scene, hot_sets):
 
 @arranged(second=ONE_CACHE)
 def test_a_streamer_and_its_victim_that_ran_while_the_hot_sets_were_filled(scene):
-    """Nothing can prove that those lines are not theirs. But turning loud adds no doubt."""
-    share, wider = streamer_and_victim(scene, scene.quiet, scene.quiet)
-    assert share >= 0.9 or wider <= 0
+    """Nothing can prove that those lines are not theirs. No others may stay in doubt."""
+    share, beyond_hot_sets = streamer_and_victim(scene, scene.quiet, scene.quiet)
+    assert share >= 0.9 or beyond_hot_sets <= 0
 
 
 @arranged(second=ONE_CACHE)
