@@ -125,7 +125,7 @@ struct cqm_sample {
 /* One step of a hunt. */
 struct cqm_step {
 	u64			start;
-	u64			least;		/* the rate that is worth finding */
+	u64			least;		/* the rate that is worth following */
 	bool			paused;		/* the jump was not there */
 
 	/* What it has shown. */

@@ -108,14 +108,14 @@ static void cqm_suspect_try(struct cqm_core *core, struct cqm_slot *slot, struct
 	bool timed = slot->streak || slot->slept_at > hunt->start;
 	bool loud = rate > 8 * hunt->lender->level.noise;
 
-	if (rate < step->least) {
+	/* Once it is alone on a probe, it costs nothing more to accept less. */
+	if (slot->probe && step->nr_ran[slot->probe == hunt->probes[1]] == 1 && (timed || loud) &&
+	    rate >= step->least * 2 / 3) {
+		cqm_suspect_found(core, slot, rate);
+	} else if (rate < step->least) {
 		if (slot->streak >= CQM_STEADY && !step->paused)
 			slot->suspicion = 0;
-	} else if (!slot->probe) {
-		return;
-	} else if (step->nr_ran[slot->probe == hunt->probes[1]] == 1 && (timed || loud)) {
-		cqm_suspect_found(core, slot, rate);
-	} else if (slot->probe == step->louder && rate >= step->most / 2) {
+	} else if (slot->probe && slot->probe == step->louder && rate >= step->most / 2) {
 		/* The others will wait until it runs again, so that had better be worth it. */
 		slot->suspicion += slot->streak || loud || (timed && !step->thinning);
 	}

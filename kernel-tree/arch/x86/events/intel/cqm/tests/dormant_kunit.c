@@ -253,6 +253,51 @@ static void a_group_can_go_while_its_slots_are_dormant(struct kunit *test)
 	fake_check(s.fake);
 }
 
+static void they_are_searched_only_after_an_alarm(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+
+	fake_run(s.fake, s.idle[0], FAKE_BYPASS, 0);
+	cqm_slots_rouse(s.pool, false);
+	KUNIT_EXPECT_FALSE(test, s.pool->alarm);
+	KUNIT_EXPECT_EQ(test, s.idle[0]->monr->slots[0].heat, 0);
+
+	s.idle[1]->monr->slots[0].claim->ran = CQM_WOKE;
+	cqm_slots_rouse(s.pool, false);
+	KUNIT_EXPECT_EQ(test, s.pool->nr_dormant, NR_IDLE - 1);
+}
+
+static void an_idle_holder_stays_awake(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+
+	s.busy->every_ms = 0;
+	fake_play(s.fake, 15 * FAKE_S);
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(s.busy));
+	KUNIT_EXPECT_FALSE(test, dormant(s.fake, s.busy));
+}
+
+static void as_many_as_there_are_leases_are_roused(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+
+	for (int i = LEASES; i < NR_IDLE; i++)
+		fake_unwatch(s.fake, s.idle[i]);
+	cqm_rebalance(&s.fake->core, s.pool);
+	KUNIT_EXPECT_EQ(test, s.pool->nr_dormant, 0);
+	KUNIT_EXPECT_FALSE(test, s.idle[0]->monr->slots[0].kept);
+}
+
+static void a_suspect_stays_awake(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+
+	cqm_slots_rouse(s.pool, true);
+	s.idle[0]->monr->slots[0].suspicion = 1;
+	cqm_slots_lull(&s.fake->core, s.pool);
+	KUNIT_EXPECT_EQ(test, s.pool->nr_dormant, NR_IDLE - 1);
+}
+
 static struct kunit_case dormant_test_cases[] = {
 	KUNIT_CASE(a_reading_sees_only_those_that_are_awake),
 	KUNIT_CASE(one_that_runs_is_in_the_next_reading),
@@ -267,6 +312,10 @@ static struct kunit_case dormant_test_cases[] = {
 	KUNIT_CASE(a_new_prior_stands_until_the_next_sweep),
 	KUNIT_CASE(one_that_wakes_is_weighed_by_what_it_does_then),
 	KUNIT_CASE(a_group_can_go_while_its_slots_are_dormant),
+	KUNIT_CASE(they_are_searched_only_after_an_alarm),
+	KUNIT_CASE(an_idle_holder_stays_awake),
+	KUNIT_CASE(as_many_as_there_are_leases_are_roused),
+	KUNIT_CASE(a_suspect_stays_awake),
 	{}
 };
 

@@ -624,6 +624,34 @@ static void a_borrower_that_is_moved_in_a_pause_keeps_it(struct kunit *test)
 	EXPECT_MIB(test, guess(&s, readers), 4, 5);
 }
 
+static void a_new_load_has_no_rate(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+	struct cqm_slot *slot = s.a->monr->slots;
+
+	spend(&s, 1000);
+	turn(&s, s.a, 1000);
+	KUNIT_EXPECT_EQ(test, slot->rates[0][CQM_TOTAL].guessed, 0);
+	KUNIT_EXPECT_EQ(test, slot->rates[0][CQM_TOTAL].rough, 0);
+
+	cqm_guess_anew(s.core, slot, s.core->now - FAKE_S);
+	KUNIT_EXPECT_EQ(test, slot->measured, 0);
+	KUNIT_EXPECT_EQ(test, slot->unrated, FAKE_S);
+}
+
+static void one_that_runs_alone_is_weighed_by_all_its_traffic(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+	struct cqm_slot *slot = s.a->monr->slots;
+
+	s.a->remote = true;
+	load(s.pod, 0);
+	turn(&s, s.a, 1000);
+	slot->heat = 0;
+	spend(&s, 1000);
+	fake_expect_within(test, slot->heat, 10 * FAKE_MIB, 10);
+}
+
 static struct kunit_case guess_test_cases[] = {
 	KUNIT_CASE(borrowers_go_on_at_their_rates),
 	KUNIT_CASE(guesses_come_to_no_more_than_the_lenders_traffic),
@@ -654,6 +682,8 @@ static struct kunit_case guess_test_cases[] = {
 	KUNIT_CASE(what_a_borrower_did_alone_is_not_guessed_again),
 	KUNIT_CASE(a_change_of_load_leaves_the_time_before_it_alone),
 	KUNIT_CASE(a_borrower_that_is_moved_in_a_pause_keeps_it),
+	KUNIT_CASE(a_new_load_has_no_rate),
+	KUNIT_CASE(one_that_runs_alone_is_weighed_by_all_its_traffic),
 	{}
 };
 

@@ -417,6 +417,7 @@ static void a_hunt_outlasts_the_close_of_other_events(struct kunit *test)
 	cqm_unwatch(&fake->core, node->lender->monr);
 	fake_unwatch(fake, closed);
 	KUNIT_EXPECT_NOT_NULL(test, node->hunt->lender);
+	KUNIT_EXPECT_EQ(test, closed->monr->slots[0].suspicion, 0);
 
 	/* It is no suspect when it is watched again. */
 	fake_watch(fake, closed, false);
@@ -1019,6 +1020,85 @@ static void a_speck_of_the_whole_is_not_hunted(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, found_within(node, node->borrowers[6], 400));
 }
 
+/* Start a hunt by hand, for a jump of 10 * @surplus. */
+static void start_hunt(struct node *node, struct cqm_level level, u64 surplus)
+{
+	struct cqm_slot *lender = node->lender->monr->slots;
+
+	lender->level = level;
+	lender->level.surplus = surplus;
+	lender->level.rose_at = node->fake->core.now - CQM_LOOK_NS;
+	node->hunt->jumped = lender;
+	cqm_hunt_start(&node->fake->core, node->fake->core.pools);
+	KUNIT_ASSERT_NOT_NULL(node->fake->test, node->hunt->lender);
+}
+
+static void a_stark_jump_dwarfs_all_that_is_normal(struct kunit *test)
+{
+	for (int above = 0; above < 2; above++) {
+		struct node *node = node_create(test, true);
+		struct cqm_level level = { .usual = 2 * LOUD, .own = LOUD, .noise = LOUD / 2 };
+
+		/* Half of the least rate has been allowed for. */
+		level.usual += FAKE_MIB / 4;
+		start_hunt(node, level, LOUD + above);
+		KUNIT_EXPECT_EQ(test, node->hunt->stark, above);
+	}
+}
+
+static void either_probe_can_show_that_a_jump_goes_on(struct kunit *test)
+{
+	for (int i = 0; i < 2; i++) {
+		struct node *node = node_create(test, true);
+
+		start_hunt(node, (struct cqm_level) {}, LOUD / 10);
+		load(node, node->borrowers[i], LOUD);
+		play(node, 20);
+		KUNIT_EXPECT_EQ(test, node->hunt->steps, 1);
+	}
+}
+
+static void a_hunt_starts_with_nothing_on_the_books(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct cqm_rmid *rmid = fake_held(node->lender);
+
+	fake_run(node->fake, node->borrowers[0], FAKE_BYPASS, LOUD);
+	start_hunt(node, (struct cqm_level) {}, LOUD / 10);
+	KUNIT_EXPECT_EQ(test, rmid->unexplained, 0);
+	cqm_read_lenders(&node->fake->core, node->fake->core.pools);
+	KUNIT_EXPECT_EQ(test, rmid->unexplained, 0);
+}
+
+static void a_thorough_hunt_that_finds_nobody_uses_up_the_surplus(struct kunit *test)
+{
+	struct node *node = false_alarm(test, LOUD / 5);
+
+	play_until_over(node);
+	KUNIT_EXPECT_EQ(test, node->lender->monr->slots[0].level.surplus, 0);
+}
+
+static void shares_are_of_twice_the_usual_at_most_and_for_those_that_ran(struct kunit *test)
+{
+	struct node *node = node_create(test, true);
+	struct fake_cgroup *a = node->borrowers[0], *b = node->borrowers[1];
+	struct fake *fake = node->fake;
+	struct fake_reader reader;
+
+	cqm_sweep(&fake->core);
+	reader = fake_open(fake, a, CQM_TOTAL);
+	set_level(node, LOUD, 0);
+	fake_run(fake, a, FAKE_BYPASS, 10 * LOUD);
+	fake_run(fake, b, FAKE_BYPASS, 0);
+	fake->now += FAKE_S;
+	cqm_sweep(&fake->core);
+
+	fake_read(fake, &reader);
+	fake_expect_within(test, reader.interval.guess, LOUD, 1);
+	KUNIT_EXPECT_EQ(test, a->monr->slots[0].rates[0][CQM_TOTAL].rough, reader.interval.guess);
+	KUNIT_EXPECT_EQ(test, node->borrowers[2]->monr->slots[0].rates[0][CQM_TOTAL].rough, 0);
+}
+
 static struct kunit_case hunt_test_cases[] = {
 	KUNIT_CASE(any_borrower_is_found_in_one_hunt),
 	KUNIT_CASE(only_borrowers_of_that_lender_that_ran_are_suspects),
@@ -1067,6 +1147,11 @@ static struct kunit_case hunt_test_cases[] = {
 	KUNIT_CASE(a_burst_that_has_not_come_back_does_not_become_usual),
 	KUNIT_CASE(a_probe_is_clean_if_occupancy_is_read),
 	KUNIT_CASE(a_speck_of_the_whole_is_not_hunted),
+	KUNIT_CASE(a_stark_jump_dwarfs_all_that_is_normal),
+	KUNIT_CASE(either_probe_can_show_that_a_jump_goes_on),
+	KUNIT_CASE(a_hunt_starts_with_nothing_on_the_books),
+	KUNIT_CASE(a_thorough_hunt_that_finds_nobody_uses_up_the_surplus),
+	KUNIT_CASE(shares_are_of_twice_the_usual_at_most_and_for_those_that_ran),
 	{}
 };
 

@@ -478,6 +478,18 @@ static void a_crowd_wakes_the_worker_a_few_times_a_second(struct kunit *test)
 	KUNIT_EXPECT_LT(test, fake->nr_ticks, 40);
 }
 
+static void one_that_loses_its_lease_is_not_kept(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 3);
+	struct fake_cgroup *loud = loaded(fake, NULL, 100), *quiet[4];
+
+	add(fake, quiet, 4, 1);
+	fake_play(fake, 3 * FAKE_S);
+	KUNIT_ASSERT_TRUE(test, loud->monr->slots[0].kept);
+	cqm_revoke(&fake->core, loud->monr->slots);
+	KUNIT_EXPECT_FALSE(test, loud->monr->slots[0].kept);
+}
+
 static struct kunit_case policy_test_cases[] = {
 	KUNIT_CASE_PARAM(equals_take_turns_of_one_period, period_gen_params),
 	KUNIT_CASE(a_shorter_period_takes_effect_at_once),
@@ -502,6 +514,7 @@ static struct kunit_case policy_test_cases[] = {
 	KUNIT_CASE(on_a_large_machine_a_sixteenth_are_left_for_turns),
 	KUNIT_CASE(a_lease_that_rests_counts_against_the_turns_that_end),
 	KUNIT_CASE(a_crowd_wakes_the_worker_a_few_times_a_second),
+	KUNIT_CASE(one_that_loses_its_lease_is_not_kept),
 	{}
 };
 

@@ -2,7 +2,7 @@
 /*
  * What one step of a hunt shows about its suspects
  *
- * Rates are in MB/s, and 10 is worth finding.
+ * Rates are in MB/s, and 10 is worth following. Two thirds of that is worth a lease.
  */
 
 #include "fake.h"
@@ -93,10 +93,12 @@ static void a_quick_hunt_suspects_only_those_of_the_last_look(struct kunit *test
 	for (int i = 0; i < NR; i++) {
 		s.slots[i]->suspicion = 0;
 		s.slots[i]->streak = i < 2;
+		s.slots[i]->absences = 1;
 	}
 	s.hunt->thorough = false;
 	KUNIT_EXPECT_TRUE(test, cqm_suspects_gather(s.pool));
 	KUNIT_EXPECT_EQ(test, suspicions(&s), 0x1100);
+	KUNIT_EXPECT_EQ(test, s.slots[0]->absences, 0);
 
 	s.hunt->thorough = true;
 	s.slots[2]->ran_at = s.hunt->rose_at;
@@ -136,12 +138,13 @@ static void one_that_stops_is_judged_by_all_of_its_streak(struct kunit *test)
 		steps(&s, 1, 0, 0, 0);
 		KUNIT_EXPECT_EQ(test, !s.slots[0]->suspicion, !paused);
 		KUNIT_EXPECT_GT(test, s.slots[1]->suspicion, 0);
+		KUNIT_EXPECT_EQ(test, s.slots[1]->most, 0);
 	}
 }
 
 static void a_long_sleep_does_not_water_down_a_burst(struct kunit *test)
 {
-	for (u64 rate = 159; rate <= 160; rate++) {
+	for (u64 rate = 106; rate <= 107; rate++) {
 		struct scene s = scene_create(test);
 
 		/* Three looks of it count, so the burst is a sixteenth of the time. */
@@ -150,7 +153,7 @@ static void a_long_sleep_does_not_water_down_a_burst(struct kunit *test)
 		steps(&s, 100, 0, 0, 0);
 		s.paused = false;
 		steps(&s, 1, BIT(0), rate, 0);
-		KUNIT_EXPECT_EQ(test, s.hunt->found, rate == 160 ? 10 * MB : 0);
+		KUNIT_EXPECT_EQ(test, s.hunt->found, rate == 107 ? rate * MB / 16 : 0);
 	}
 }
 
@@ -253,6 +256,48 @@ static void one_that_begins_to_run_all_the_time_becomes_a_suspect(struct kunit *
 	KUNIT_EXPECT_EQ(test, suspicions(&s), 0x1131);
 }
 
+static void one_that_is_alone_need_only_be_worth_a_lease(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+
+	steps(&s, STEADY, ALL, 0, 0);
+	steps(&s, 1, BIT(0) | BIT(1), 6, 7);
+	KUNIT_EXPECT_EQ(test, s.hunt->found, 7 * MB);
+}
+
+static void only_a_find_far_above_the_bar_has_a_new_load(struct kunit *test)
+{
+	static const u64 rates[][2] = { { 39, 100 }, { 100, 39 }, { 40, 40 } };
+
+	for (int i = 0; i < ARRAY_SIZE(rates); i++) {
+		struct scene s = scene_create(test);
+
+		s.pool->bar = 10 * MB;
+		s.hunt->jump = rates[i][1] * MB;
+		s.slots[0]->measured = FAKE_S;
+		s.slots[0]->streak = STEADY;
+		steps(&s, 1, BIT(0), rates[i][0], 0);
+		KUNIT_EXPECT_EQ(test, s.hunt->found, rates[i][0] * MB);
+		KUNIT_EXPECT_EQ(test, s.slots[0]->measured, i == 2 ? 0 : FAKE_S);
+	}
+}
+
+static void on_the_edge_a_suspect_stays_one(struct kunit *test)
+{
+	struct scene s = scene_create(test);
+
+	for (int i = 0; i < NR; i++)
+		s.slots[i]->slept_at = s.core->now;
+	steps(&s, 1, ALL, 10, 10);
+	KUNIT_EXPECT_FALSE(test, s.step.thinning);
+	KUNIT_EXPECT_PTR_EQ(test, s.step.louder, s.hunt->probes[0]);
+
+	/* The last step ended when this one began. */
+	steps(&s, 1, 0, 10, 10);
+	KUNIT_EXPECT_EQ(test, s.step.nr_ran[0], 0);
+	KUNIT_EXPECT_EQ(test, suspicions(&s), 0x1111);
+}
+
 static struct kunit_case suspect_test_cases[] = {
 	KUNIT_CASE(a_quick_hunt_suspects_only_those_of_the_last_look),
 	KUNIT_CASE(one_that_runs_steadily_on_a_quiet_probe_is_cleared),
@@ -265,6 +310,9 @@ static struct kunit_case suspect_test_cases[] = {
 	KUNIT_CASE(a_sleeper_is_followed_only_if_none_is_being_cleared),
 	KUNIT_CASE(one_that_could_have_little_of_the_louder_probe_is_passed_over),
 	KUNIT_CASE(one_that_begins_to_run_all_the_time_becomes_a_suspect),
+	KUNIT_CASE(one_that_is_alone_need_only_be_worth_a_lease),
+	KUNIT_CASE(only_a_find_far_above_the_bar_has_a_new_load),
+	KUNIT_CASE(on_the_edge_a_suspect_stays_one),
 	{}
 };
 
