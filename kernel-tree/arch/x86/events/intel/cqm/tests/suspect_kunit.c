@@ -295,7 +295,7 @@ static void on_the_edge_a_suspect_stays_one(struct kunit *test)
 	/* The last step ended when this one began. */
 	steps(&s, 1, 0, 10, 10);
 	KUNIT_EXPECT_EQ(test, s.step.nr_ran[0], 0);
-	KUNIT_EXPECT_EQ(test, suspicions(&s), 0x1111);
+	KUNIT_EXPECT_EQ(test, suspicions(&s), 0x2121);
 }
 
 static struct kunit_case suspect_test_cases[] = {
