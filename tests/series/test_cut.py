@@ -2,10 +2,10 @@
 """Each patch can be read in one go, and a maintainer can stop after any."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-import vm
 from rdt import setups
 from rdt.actor import OCCUPANCY, TOTAL, read_all
 from rdt.bounds import MAX, MIN
@@ -104,7 +104,7 @@ CHECKS = {"perf/pmu.c": check_system, "machine/cgroup.c": check_bounds,
 @pytest.mark.slow
 @pytest.mark.parametrize("number", range(adding("perf/pmu.c"), len(MAIN) + 1))
 def test_each_patch_leaves_a_working_pmu(series, number):
-    image = vm.kernel(shell(f"checkout stage {commit(series, number)}"), "x86")
+    image = Path(shell(f'scripts/build.sh "$(checkout stage {commit(series, number)})" x86'))
     with Machine(image, setups.FEW_RMIDS.hardware) as machine:
         for name, check in CHECKS.items():
             if adding(name) <= number:

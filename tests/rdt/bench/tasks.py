@@ -80,17 +80,19 @@ def moves(lab: Lab) -> Rows:
         bench.monitor_all(homes)
         process = bench.spawn(homes[0])
         bench.threads(process, count)
-        others = [bench.open(TOTAL, bench.spawn()) for _ in range(TRIES)]
+        kept, *others = (bench.open(TOTAL, bench.spawn()) for _ in range(1 + TRIES))
         bench.sleep(LIMBO_MS)
         move = min(bench.once(f"moving {count}", bench.root,
                               ("write", homes[1 - i % 2] / "cgroup.procs", process.pid))
                    for i in range(TRIES))
         bench.sleep(LIMBO_MS)
         # The driver's next wake-ups are in the window, in case a close leaves work for them.
-        wait = ("sleep", 2 * DEFAULT_PERIOD_MS)
-        idle = min(bench.meter.within(OUR_CODE, bench.collector, [wait]) for _ in range(TRIES))
-        close = min(bench.meter.within(OUR_CODE, bench.collector, [("close", *other.fds), wait])
-                    for other in others)
+        # A read starts the time to the next sweep afresh, so that each window has as many.
+        read, wait = ("skim", *kept.fds), ("sleep", 2 * DEFAULT_PERIOD_MS)
+        idle, close = (
+            min(bench.meter.within(OUR_CODE, bench.collector, [read, *verbs, wait])
+                for verbs in tries)
+            for tries in ([[]] * TRIES, [[("close", *other.fds)] for other in others]))
         return move, close - idle
 
     moving, closing = zip(*map(costs, (100, 1000)))
