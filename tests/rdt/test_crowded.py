@@ -206,9 +206,9 @@ def test_perf_on_24_threads_costs_no_container_its_occupancy(scene):
 
 @arranged(second=ONE_CACHE)
 def test_a_hot_set_that_was_filled_while_waiting(scene):
-    """There are three, so that at least one is waiting when it fills."""
-    containers = scene.populate(scene.dice.randrange(30, 50))
-    subjects = containers[:3]
+    """There are three, far apart in the queue, so that at least one is waiting when it fills."""
+    containers = scene.populate(scene.dice.randrange(50, 70))
+    subjects = scene.containers[::len(containers) // 3][:3]
     scene.monitor()
     samples = scene.sample(20, cues={0: scene.murmur(containers), 3: [
         one.running(Load(Op.TOUCH, lines(scene.dice.uniform(5, 7) * MIB), 20, start_ms=300),
