@@ -84,11 +84,12 @@ class Meter:
             model(Op.COST, Cost.READS_IRQS_OFF))
         return Bill(instructions, reads)
 
-    def within(self, pattern: str, actor: Actor, verbs: Sequence[Verb]) -> Bill:
+    def within(self, pattern: str, actor: Actor, verbs: Sequence[Verb],
+               lead_in: Sequence[Verb] = ()) -> Bill:
         """All reads, but only the instructions of functions whose names contain `pattern`."""
         count = model(Op.COST, Cost.COUNTER_READS)
-        [before], *_, [after] = actor.do(count, model(Op.WATCH, 1), *verbs, model(Op.WATCH, 0),
-                                         count)
+        [before], *_, [after] = actor.do(*lead_in, count, model(Op.WATCH, 1), *verbs,
+                                         model(Op.WATCH, 0), count)[len(lead_in):]
         return Bill(self.watched(pattern, actor), after - before)
 
     def watched(self, pattern: str, actor: Actor) -> int:

@@ -87,10 +87,10 @@ def moves(lab: Lab) -> Rows:
                    for i in range(TRIES))
         bench.sleep(LIMBO_MS)
         # The driver's next wake-ups are in the window, in case a close leaves work for them.
-        # A read starts the time to the next sweep afresh, so that each window has as many.
-        read, wait = ("skim", *kept.fds), ("sleep", 2 * DEFAULT_PERIOD_MS)
+        # Sweeps come each second after a read, so each window has two, far from its ends.
+        lead_in, wait = [("skim", *kept.fds), ("sleep", 1300)], ("sleep", 2 * DEFAULT_PERIOD_MS)
         idle, close = (
-            min(bench.meter.within(OUR_CODE, bench.collector, [read, *verbs, wait])
+            min(bench.meter.within(OUR_CODE, bench.collector, [*verbs, wait], lead_in)
                 for verbs in tries)
             for tries in ([[]] * TRIES, [[("close", *other.fds)] for other in others]))
         return move, close - idle

@@ -316,9 +316,11 @@ void cqm_tags_merge(void)
 void cqm_tags_close(struct cqm_tasks *target)
 {
 	struct cqm_cell *cell, *above;
+	bool overlaps = false;
 	struct cqm_tag *tag;
 
 	list_for_each_entry(cell, &target->cells, entry) {
+		overlaps |= cell->above || !list_empty(&cell->monr->children);
 		for (above = cell->above; above && !above->target;)
 			above = above->above;
 
@@ -329,7 +331,8 @@ void cqm_tags_close(struct cqm_tasks *target)
 
 	list_del_init(&target->entry);
 	cqm_cells_close(target);
-	cqm_tags_merge();
+	if (overlaps)
+		cqm_tags_merge();
 }
 
 static bool cqm_cell_is_shortest(struct cqm_cell *cell)
