@@ -89,10 +89,10 @@ def moves(lab: Lab) -> Rows:
         # The driver's next wake-ups are in the window, in case a close leaves work for them.
         # Sweeps come each second after a read, so each window has two, far from its ends.
         lead_in, wait = [("skim", *kept.fds), ("sleep", 1300)], ("sleep", 2 * DEFAULT_PERIOD_MS)
-        idle, close = (
-            min(bench.meter.within(OUR_CODE, bench.collector, [*verbs, wait], lead_in)
-                for verbs in tries)
-            for tries in ([[]] * TRIES, [[("close", *other.fds)] for other in others]))
+        idle = min(bench.meter.within(OUR_CODE, bench.collector, [wait], lead_in)
+                   for _ in range(TRIES))
+        close = min(bench.meter.within(OUR_CODE, bench.collector, [("close", *other.fds), wait],
+                                       lead_in) for other in others)
         return move, close - idle
 
     moving, closing = zip(*map(costs, (100, 1000)))
