@@ -3,8 +3,9 @@
  * RMIDs, and the claims on them
  *
  * A claim can have no more lines than its RMID has had at any time since, nor
- * gain more than the RMID's traffic while it ran. That holds for any cache,
- * however it chooses what to evict.
+ * gain more than the RMID's traffic or growth while it ran. That holds however
+ * the cache chooses what to evict. It misses only lines that come from another
+ * cache while others of the same RMID leave, which no counter shows.
  */
 
 #include <linux/slab.h>
@@ -150,7 +151,7 @@ static void cqm_bound_write_backs(struct cqm_core *core, struct cqm_sample *samp
 	if (!sample->known[CQM_OCCUPANCY] || node->unknown)
 		return;
 
-	if (sample->active && sample->known[CQM_TOTAL] && test_bit(CQM_TOTAL, &core->config.events))
+	if (sample->active && sample->has_fills)
 		sample->write_backs = cqm_less(total + node->occupancy, lines) / 2;
 
 	/*
@@ -176,7 +177,7 @@ static void cqm_update_lines(struct cqm_core *core, const struct cqm_sample *sam
 	unsigned int n = sample->node;
 	struct cqm_claim *claim;
 
-	if (sample->known[CQM_TOTAL] && test_bit(CQM_TOTAL, &core->config.events))
+	if (sample->has_fills)
 		fills = sample->bytes[CQM_TOTAL];
 
 	node->unknown = !sample->known[CQM_OCCUPANCY];
@@ -220,9 +221,15 @@ void cqm_rmid_account(struct cqm_core *core, struct cqm_sample *sample)
 void cqm_rmid_prune(struct cqm_core *core, struct cqm_rmid *rmid)
 {
 	struct cqm_claim *claim, *next;
+	bool seen = true;
+
+	for (unsigned int n = 0; n < core->config.nr_nodes; n++)
+		seen &= !rmid->nodes[n].unknown;
 
 	list_for_each_entry_safe(claim, next, &rmid->claims, by_rmid) {
-		claim->epoch = core->epoch;
+		/* Lines that could not be read have yet to be made old. */
+		if (seen)
+			claim->epoch = core->epoch;
 		if (claim == &rmid->root || claim == rmid->author || READ_ONCE(claim->ran) ||
 		    (claim->slot && claim->slot->claim == claim))
 			continue;

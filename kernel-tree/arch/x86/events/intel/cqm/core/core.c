@@ -124,6 +124,11 @@ void cqm_pool_set_online(struct cqm_core *core, unsigned int index, bool online)
 
 	if (!online) {
 		cqm_hunt_stop(core, pool);
+		/* No rebalance will take these leases back. */
+		for (u32 group = 0; group < core->config.nr_rmids; group++) {
+			if (pool->groups[group])
+				cqm_revoke(core, pool->groups[group]);
+		}
 		cqm_read_pool(core, pool);
 		pool->online = false;
 		pool->crowded = false;
@@ -318,7 +323,11 @@ void cqm_watch(struct cqm_core *core, struct cqm_monr *monr, bool has_run)
 	if (monr->watchers++)
 		return;
 
+	/* A claim that is made later has no old lines. */
 	cqm_now(core);
+	for (unsigned int p = 0; has_run && p < core->config.nr_pools; p++)
+		cqm_slots_adopt(core, &core->pools[p]);
+
 	for (struct cqm_monr *above = monr->parent; above; above = above->parent) {
 		above->watched_below++;
 		for (unsigned int p = 0; p < core->config.nr_pools; p++) {

@@ -56,7 +56,7 @@ bool cqm_counter_update(struct cqm_counter *counter, unsigned int width, u64 mos
 	/* The old counter took with it whatever it had counted since @prev. */
 	if (status == CQM_RESTARTED) {
 		*units = raw;
-		return state == CQM_COUNTER_IDLE || !ran;
+		return state == CQM_COUNTER_IDLE || (state == CQM_COUNTER_GOOD && !ran);
 	}
 
 	/* A counter that is lost and found between two readings looks as if it had wrapped. */

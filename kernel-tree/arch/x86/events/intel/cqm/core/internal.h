@@ -118,6 +118,7 @@ struct cqm_sample {
 	u64			elapsed;
 	u64			bytes[CQM_NR_EVENTS];
 	bool			known[CQM_NR_EVENTS];
+	bool			has_fills;	/* the total is known, and includes them all */
 	u64			write_backs;	/* at most */
 	u64			foreign;	/* of those, likely to be of inherited lines */
 };

@@ -75,8 +75,7 @@ static void cqm_sample_traffic(struct cqm_core *core, struct cqm_sample *sample,
 						  sample->active, &units);
 
 	/* Whatever the counter did then, it was not traffic that we know of. */
-	if (sample->active ? first && !sample->elapsed :
-			     first || (!node->occupancy && !node->unknown)) {
+	if ((first && !sample->elapsed) || !(sample->active || node->occupancy || node->unknown)) {
 		sample->known[event] = true;
 		return;
 	}
@@ -126,6 +125,8 @@ static void cqm_account(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm
 				sample.known[event] = reading->status[event] == CQM_UNAVAILABLE &&
 						      !active && !rmid->nodes[n].occupancy;
 		}
+		sample.has_fills = test_bit(CQM_TOTAL, &core->config.events) &&
+				   sample.known[CQM_TOTAL] && !reading->partial;
 		cqm_rmid_account(core, &sample);
 	}
 
@@ -134,6 +135,31 @@ static void cqm_account(struct cqm_core *core, struct cqm_rmid *rmid, struct cqm
 	if (!list_empty(&rmid->resting) && before > core->config.threshold &&
 	    cqm_occupancy(core, rmid) <= core->config.threshold)
 		core->ops->notify(core, CQM_RECYCLE, rmid);
+}
+
+/*
+ * An RMID that runs without a counter takes another's, which may take a third's
+ * in its turn. If the hardware does not say so, and the new count has passed the
+ * old, nothing shows it. So then no RMID that has run can be trusted.
+ */
+static bool cqm_pool_shaken(struct cqm_core *core, struct cqm_pool *pool)
+{
+	struct cqm_claim *claim;
+	struct cqm_rmid *rmid;
+
+	if (!core->config.silent)
+		return false;
+
+	list_for_each_entry(rmid, &pool->rmids, entry) {
+		if (rmid->nodes[0].counters[CQM_TOTAL].state == CQM_COUNTER_GOOD)
+			continue;
+
+		list_for_each_entry(claim, &rmid->claims, by_rmid) {
+			if (READ_ONCE(claim->ran))
+				return true;
+		}
+	}
+	return false;
 }
 
 static void cqm_batch_flush(struct cqm_core *core, struct cqm_pool *pool, struct cqm_batch *batch)
@@ -145,6 +171,7 @@ static void cqm_batch_flush(struct cqm_core *core, struct cqm_pool *pool, struct
 	cqm_now(core);
 	cqm_slots_adopt(core, pool);
 	cqm_slots_rouse(pool, false);
+	pool->shaken_late |= cqm_pool_shaken(core, pool);
 	for (unsigned int i = 0; i < batch->nr; i += core->config.nr_nodes)
 		cqm_account(core, pool->by_id[batch->readings[i].rmid], &batch->readings[i]);
 	batch->nr = 0;
@@ -175,31 +202,6 @@ static bool cqm_rmid_quiet(struct cqm_core *core, struct cqm_rmid *rmid)
 	return cqm_rmid_empty(core, rmid) && state != CQM_COUNTER_LOST;
 }
 
-/*
- * An RMID that runs without a counter takes another's, which may take a third's
- * in its turn. If the hardware does not say so, and the new count has passed the
- * old, nothing shows it. So then no RMID that has run can be trusted.
- */
-static bool cqm_pool_shaken(struct cqm_core *core, struct cqm_pool *pool)
-{
-	struct cqm_claim *claim;
-	struct cqm_rmid *rmid;
-
-	if (!core->config.silent)
-		return false;
-
-	list_for_each_entry(rmid, &pool->rmids, entry) {
-		if (rmid->nodes[0].counters[CQM_TOTAL].state == CQM_COUNTER_GOOD)
-			continue;
-
-		list_for_each_entry(claim, &rmid->claims, by_rmid) {
-			if (READ_ONCE(claim->ran))
-				return true;
-		}
-	}
-	return false;
-}
-
 /* Read the RMIDs in @list, and empty it. */
 static void cqm_read(struct cqm_core *core, struct cqm_pool *pool, struct list_head *list,
 		     bool even_quiet)
@@ -212,7 +214,8 @@ static void cqm_read(struct cqm_core *core, struct cqm_pool *pool, struct list_h
 	if (pool->online && !list_empty(list)) {
 		cqm_slots_adopt(core, pool);
 		cqm_slots_rouse(pool, false);
-		pool->shaken = cqm_pool_shaken(core, pool);
+		pool->shaken = pool->shaken_late || cqm_pool_shaken(core, pool);
+		pool->shaken_late = false;
 		if (pool->shaken) {
 			list_for_each_entry(rmid, &pool->rmids, entry)
 				list_move_tail(&rmid->batch, list);

@@ -50,6 +50,7 @@ struct cqm_reading {
 	unsigned int		node;
 	enum cqm_status		status[CQM_NR_EVENTS];
 	u64			raw[CQM_NR_EVENTS];
+	bool			partial;	/* the total is set to leave out some reads */
 };
 
 /**
@@ -354,6 +355,7 @@ struct cqm_pool {
 	bool			online;
 	bool			strayed;	/* one of its slots has */
 	bool			shaken;		/* a counter may have changed hands unseen */
+	bool			shaken_late;	/* or did so during the last reading */
 	bool			crowded;	/* a watched slot has to borrow */
 	struct cqm_slot		**groups;	/* the root's slots, by group */
 	struct cqm_rmid		**by_id;

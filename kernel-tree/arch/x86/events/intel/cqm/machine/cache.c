@@ -70,12 +70,28 @@ static enum cqm_status cqm_read_event(struct cqm_reading *reading, enum cqm_even
 	}
 }
 
+/* On AMD, resctrl's users can choose for each cache what the total counts. */
+static bool cqm_total_is_partial(void)
+{
+	struct resctrl_mon_config_info info = { .evtid = QOS_L3_MBM_TOTAL_EVENT_ID };
+
+	if (!cpu_feature_enabled(X86_FEATURE_BMEC))
+		return false;
+
+	resctrl_arch_mon_event_config_read(&info);
+	return resctrl_arch_get_resource(RDT_RESOURCE_L3)->mon.mbm_cfg_mask & ~info.mon_config &
+	       (READS_TO_LOCAL_MEM | READS_TO_REMOTE_MEM | READS_TO_LOCAL_S_MEM |
+		READS_TO_REMOTE_S_MEM);
+}
+
 static void cqm_read_here(void *info)
 {
 	struct cqm_read_request *request = info;
 	struct cqm_reading *reading = request->readings;
+	bool partial = cqm_total_is_partial();
 
 	for (; reading < request->readings + request->nr; reading++) {
+		reading->partial = partial;
 		for (int event = 0; event < CQM_NR_EVENTS; event++) {
 			if (test_bit(event, &cqm_core.config.events))
 				reading->status[event] = cqm_read_event(reading, event);

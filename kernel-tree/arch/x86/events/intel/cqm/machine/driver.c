@@ -228,7 +228,9 @@ int __init cqm_driver_init(const struct perf_passive_ops *ops)
 {
 	int ret;
 
-	if (!resctrl_arch_get_resource(RDT_RESOURCE_L3)->mon_capable)
+	/* Only its occupancy shows that an idle RMID will have no more write-backs. */
+	if (!resctrl_arch_get_resource(RDT_RESOURCE_L3)->mon_capable ||
+	    !resctrl_is_mon_event_enabled(QOS_L3_OCCUP_EVENT_ID))
 		return -ENODEV;
 
 	cqm_passive_ops = ops;

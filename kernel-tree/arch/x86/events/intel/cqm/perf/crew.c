@@ -7,8 +7,8 @@
  * a sum with a part left out looks just like a whole one. So the like events
  * that one process opens on one cgroup or one process form a crew:
  *
- * - The crew is divided into shares, by the domain of each event's CPU and by
- *   target. One event reports a share's figure, and the others only its times.
+ * - The crew is divided into shares, by the domain of each event's CPU or by
+ *   thread. One event reports a share's figure, and the others only its times.
  * - A domain with no event goes to a share in the same cache, or else on the
  *   same die.
  * - The shares agree on whether the sum is counted, and on how it scales.
@@ -19,7 +19,6 @@
 #include <linux/bitmap.h>
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
-#include <linux/list_sort.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
@@ -27,7 +26,7 @@
 
 /* What the events of a crew have in common. It has no padding. */
 struct cqm_crew_id {
-	u64			subject;	/* the monr, or the process ID */
+	u64			subject;	/* see cqm_crew_subject() */
 	u64			domain_mask;
 	u32			opener;
 	u16			config;
@@ -42,6 +41,7 @@ struct cqm_crew {
 	struct list_head	shares;
 	unsigned int		nr_counting;	/* shares */
 	u64			swept_at;	/* that it is up to date with */
+	u64			round;		/* of reads, see cqm_member_visit() */
 	enum cqm_event_id	event;
 	unsigned int		bound;
 	bool			has_threads;	/* each event has a target of its own */
@@ -54,7 +54,9 @@ struct cqm_share {
 	struct cqm_target	target;
 	int			home;		/* the domain of its CPUs, or -1 */
 	struct list_head	entry;
-	struct list_head	members;	/* the first reports, and counts if any does */
+	struct cqm_member	*reporter;	/* if none, the next that is read and can be */
+	u64			round;		/* in which it last reported an occupancy */
+	unsigned int		nr_members;
 	unsigned int		nr_counting;
 	struct cqm_figure	figure;		/* when it last counted */
 	u64			time;		/* of @figure */
@@ -81,20 +83,13 @@ static unsigned int cqm_distance(unsigned int home, unsigned int domain)
 	return cache && cache->die == ours->die ? 2 : 3;
 }
 
-static bool cqm_same_target(struct cqm_target a, struct cqm_target b)
-{
-	return a.monr == b.monr && a.tasks == b.tasks;
-}
-
-static struct cqm_share *cqm_nearest_share(struct cqm_crew *crew, struct cqm_target target,
-					   unsigned int domain)
+static struct cqm_share *cqm_nearest_share(struct cqm_crew *crew, unsigned int domain)
 {
 	struct cqm_share *share, *nearest = NULL;
 	unsigned int least = 3;
 
 	list_for_each_entry(share, &crew->shares, entry) {
-		if (cqm_same_target(share->target, target) &&
-		    cqm_distance(share->home, domain) < least) {
+		if (cqm_distance(share->home, domain) < least) {
 			least = cqm_distance(share->home, domain);
 			nearest = share;
 		}
@@ -114,7 +109,7 @@ static void cqm_share_choose_domains(struct cqm_share *share)
 {
 	for (unsigned int d = 0; d < cqm_nr_domains(); d++) {
 		bool ours = share->home < 0 || (cqm_distance(share->home, d) < 3 &&
-			    cqm_nearest_share(share->crew, share->target, d) == share);
+			    cqm_nearest_share(share->crew, d) == share);
 
 		__assign_bit(d, share->domains, ours && cqm_crew_wants(share->crew, d));
 	}
@@ -263,16 +258,26 @@ static void cqm_crew_reshape(struct cqm_crew *crew, struct cqm_share *share, boo
 		return;
 	}
 
+	/* The occupancy of a share that goes may have been reported in this round. */
 	crew->divided = false;
-	if (crew->nr_counting)
+	if (crew->nr_counting && (add || crew->event != CQM_OCCUPANCY))
 		cqm_crew_divide(crew);
+}
+
+/* A crew is spread over threads or over CPUs. Both together would cost their product. */
+static u64 cqm_crew_subject(struct perf_event *event, struct cqm_target target)
+{
+	if (!event->hw.target)
+		return (unsigned long)target.monr;
+	if (event->cpu < 0 || ATTR_CFG_GET_FLD(&event->attr, process))
+		return event->hw.target->tgid;
+	return event->hw.target->pid;
 }
 
 static struct cqm_crew_id cqm_crew_id(struct perf_event *event, struct cqm_target target)
 {
 	return (struct cqm_crew_id) {
-		.subject	= event->hw.target ? event->hw.target->tgid :
-				  (unsigned long)target.monr,
+		.subject	= cqm_crew_subject(event, target),
 		.domain_mask	= ATTR_CFG_GET_FLD(&event->attr, domain_mask),
 		.opener		= current->tgid,
 		.config		= event->attr.config,
@@ -287,6 +292,11 @@ static unsigned long cqm_member_key(struct perf_event *event)
 	unsigned long tid = event->hw.target ? event->hw.target->pid : 0;
 
 	return event->cpu < 0 ? tid : tid * nr_cpu_ids + event->cpu;
+}
+
+static bool cqm_same_target(struct cqm_target a, struct cqm_target b)
+{
+	return a.monr == b.monr && a.tasks == b.tasks;
 }
 
 static struct cqm_target cqm_first_target(struct cqm_crew *crew)
@@ -311,14 +321,14 @@ static struct cqm_crew *cqm_crew_find(struct perf_event *event, struct cqm_targe
 	return found;
 }
 
-/* With process=1, the events on a process's threads must all have the same target. */
+/* Events that divide a figure must have the same target, even if that has grown meanwhile. */
 struct cqm_target cqm_crew_target(struct perf_event *event)
 {
 	struct cqm_target none = {};
 	struct cqm_crew *crew;
 
-	crew = ATTR_CFG_GET_FLD(&event->attr, process) ? cqm_crew_find(event, none) : NULL;
-	return crew ? cqm_first_target(crew) : none;
+	crew = event->hw.target ? cqm_crew_find(event, none) : NULL;
+	return crew && !crew->has_threads ? cqm_first_target(crew) : none;
 }
 
 static struct cqm_crew *cqm_crew_create(struct perf_event *event, struct cqm_target target)
@@ -331,7 +341,7 @@ static struct cqm_crew *cqm_crew_create(struct perf_event *event, struct cqm_tar
 	crew->id = cqm_crew_id(event, target);
 	crew->event = cqm_core_event(cqm_attr_id(&event->attr));
 	crew->bound = cqm_attr_bound(&event->attr);
-	crew->has_threads = event->hw.target && !ATTR_CFG_GET_FLD(&event->attr, process);
+	crew->has_threads = event->cpu < 0 && !ATTR_CFG_GET_FLD(&event->attr, process);
 	crew->divided = true;
 	crew->known = true;
 	xa_init(&crew->members);
@@ -357,9 +367,9 @@ static struct cqm_share *cqm_share_get(struct cqm_crew *crew, struct cqm_target 
 
 	list_for_each_entry(share, &crew->shares, entry) {
 		/* There can be thousands, and none can match. */
-		if (crew->has_threads && home < 0)
+		if (crew->has_threads)
 			break;
-		if (share->home == home && cqm_same_target(share->target, target))
+		if (share->home == home)
 			return share;
 	}
 
@@ -370,7 +380,6 @@ static struct cqm_share *cqm_share_get(struct cqm_crew *crew, struct cqm_target 
 	share->crew = crew;
 	share->target = target;
 	share->home = home;
-	INIT_LIST_HEAD(&share->members);
 	cqm_crew_reshape(crew, share, true);
 	return share;
 }
@@ -396,7 +405,8 @@ int cqm_member_join(struct cqm_member *member, struct perf_event *event, struct 
 		return -ENOMEM;
 	}
 
-	list_add_tail(&member->entry, &member->share->members);
+	member->share->nr_members++;
+	member->round = crew->round;
 	return 0;
 }
 
@@ -409,10 +419,11 @@ void cqm_member_leave(struct cqm_member *member)
 	if (member->counting)
 		cqm_member_stop(member);
 
-	list_del(&member->entry);
-	if (list_empty(&share->members)) {
+	if (share->reporter == member)
+		share->reporter = NULL;
+	if (!--share->nr_members) {
 		cqm_crew_reshape(crew, share, false);
-		heir = share->home < 0 ? NULL : cqm_nearest_share(crew, share->target, share->home);
+		heir = share->home < 0 ? NULL : cqm_nearest_share(crew, share->home);
 		if (heir)
 			heir->unreported += share->unreported;
 		kfree(share);
@@ -420,15 +431,26 @@ void cqm_member_leave(struct cqm_member *member)
 	cqm_crew_remove(crew, member->key);
 }
 
-static struct cqm_member *cqm_reporter(struct cqm_share *share)
+/*
+ * A tool reads each event once in a round, and may disable or close it just
+ * before or after. Whoever then takes over must not repeat an occupancy.
+ */
+static void cqm_member_visit(struct cqm_member *member)
 {
-	return list_first_entry(&share->members, struct cqm_member, entry);
-}
+	struct cqm_share *share = member->share;
+	struct cqm_crew *crew = share->crew;
 
-static int cqm_first_key_first(void *unused, const struct list_head *a, const struct list_head *b)
-{
-	return list_entry(a, struct cqm_member, entry)->key >
-	       list_entry(b, struct cqm_member, entry)->key;
+	if (member->round + 1 != crew->round) {
+		crew->round++;
+		if (!crew->divided && crew->nr_counting) {
+			cqm_crew_divide(crew);
+			__cqm_crew_update(crew);
+		}
+	}
+	member->round = crew->round;
+
+	if (!share->reporter && (share->nr_counting ? member->counting : member->enabled))
+		share->reporter = member;
 }
 
 /* This and the next three act as of the last sweep. */
@@ -441,10 +463,7 @@ void cqm_member_start(struct cqm_member *member)
 	if (!share->nr_counting++) {
 		share->crew->nr_counting++;
 		cqm_share_take_figure(share);
-		list_move(&member->entry, &share->members);
-	} else {
-		/* Those that count come first. */
-		list_move(&member->entry, &cqm_reporter(share)->entry);
+		share->reporter = member;
 	}
 
 	member->counting = true;
@@ -458,11 +477,10 @@ void cqm_member_stop(struct cqm_member *member)
 
 	cqm_crew_update(share->crew);
 	member->counting = false;
-	list_move_tail(&member->entry, &share->members);
-	if (!--share->nr_counting) {
+	if (share->reporter == member)
+		share->reporter = NULL;
+	if (!--share->nr_counting)
 		share->crew->nr_counting--;
-		list_sort(NULL, &share->members, cqm_first_key_first);
-	}
 
 	member->enabled += share->enabled;
 	member->running += share->running;
@@ -478,11 +496,11 @@ struct cqm_values cqm_member_read(struct cqm_member *member)
 {
 	struct cqm_share *share = member->share;
 	struct cqm_crew *crew = share->crew;
-	bool reports = member == cqm_reporter(share);
 	struct cqm_values values;
 
 	cqm_crew_update(crew);
-	if (reports) {
+	cqm_member_visit(member);
+	if (member == share->reporter) {
 		member->count += share->unreported;
 		share->unreported = 0;
 	}
@@ -495,7 +513,11 @@ struct cqm_values cqm_member_read(struct cqm_member *member)
 
 	/* perf would scale an occupancy too, so it is counted wholly or not at all. */
 	values.running = crew->known ? values.enabled : 0;
-	if (reports && crew->known)
+	if (member != share->reporter || share->round == crew->round)
+		return values;
+
+	share->round = crew->round;
+	if (crew->known)
 		values.count = crew->bound == CQM_MAX ? share->figure.max + share->figure.prior :
 							share->figure.min;
 	return values;

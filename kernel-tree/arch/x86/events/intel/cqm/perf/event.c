@@ -151,6 +151,7 @@ static void cqm_event_turn(struct perf_event *event, bool on)
 	if (cqm_event_should_count(event) == ce->member.counting)
 		return;
 
+	cqm_tasks_warm(ce->target.tasks);
 	cqm_event_sweep(ce, on ? CQM_ENABLE : CQM_DISABLE);
 	cqm_event_settle(event);
 	list_for_each_entry(sibling, &ce->siblings, sibling)
@@ -161,10 +162,12 @@ static void cqm_event_turn(struct perf_event *event, bool on)
 static void cqm_event_forgive(struct perf_event *event)
 {
 	struct cqm_event *ce = cqm_event(event);
-	struct cqm_values values = cqm_member_read(&ce->member);
 
-	if (ce->failed && !cqm_is_occupancy(event))
+	if (ce->failed && !cqm_is_occupancy(event)) {
+		struct cqm_values values = cqm_member_read(&ce->member);
+
 		ce->forgiven = values.enabled - values.running;
+	}
 	ce->failed = false;
 }
 
@@ -351,6 +354,7 @@ int cqm_event_open(struct perf_event *event)
 		list_add_tail(&ce->sibling, &cqm_event(leader)->siblings);
 
 	if (cqm_event_should_count(event)) {
+		cqm_tasks_warm(ce->target.tasks);
 		cqm_event_sweep(ce, CQM_OPEN);
 		cqm_member_start(&ce->member);
 	}
@@ -401,6 +405,7 @@ void cqm_events_exec(void)
 		if (!enabled)
 			continue;
 
+		targets[nr]->cold = false;
 		atomic_sub(enabled, &cqm_nr_on_exec);
 		cqm_sweep_for(CQM_ENABLE);
 		list_for_each_entry(event, &targets[nr]->events, active_entry)

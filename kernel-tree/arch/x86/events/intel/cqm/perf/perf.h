@@ -26,7 +26,7 @@ struct cqm_target {
 /**
  * struct cqm_member - an event's place in its crew
  * @share:	the part of the crew that it is in
- * @entry:	in that share's list
+ * @round:	of reads, in which it was last read
  * @key:	its task and CPU, which no other member has
  * @counting:	it is between cqm_member_start() and cqm_member_stop()
  * @count:	the traffic that it has reported
@@ -35,7 +35,7 @@ struct cqm_target {
  */
 struct cqm_member {
 	struct cqm_share	*share;
-	struct list_head	entry;
+	u64			round;
 	unsigned long		key;
 	bool			counting;
 	u64			count;
@@ -52,14 +52,6 @@ struct cqm_values {
 static inline unsigned int cqm_nr_domains(void)
 {
 	return cqm_core.config.nr_pools * cqm_nr_nodes;
-}
-
-/* Write-backs cannot be bounded without the occupancy. */
-static inline bool cqm_event_exists(unsigned int event)
-{
-	if (event > CQM_ID_MASK && !resctrl_is_mon_event_enabled(QOS_L3_OCCUP_EVENT_ID))
-		return false;
-	return resctrl_is_mon_event_enabled(event & CQM_ID_MASK);
 }
 
 /* target.c */

@@ -74,7 +74,7 @@ static int cqm_pmu_event_init(struct perf_event *event)
 	if (id < QOS_L3_OCCUP_EVENT_ID || id > QOS_L3_MBM_LOCAL_EVENT_ID || bound > CQM_MAX ||
 	    (attr->config & ~CQM_CONFIG_MASK) || attr->config2 || attr->config3 || attr->config4)
 		return -EINVAL;
-	if (!cqm_event_exists(id | bound))
+	if (!resctrl_is_mon_event_enabled(id))
 		return -EOPNOTSUPP;
 	if (attr->remove_on_exec)
 		return cqm_refuse(-EINVAL, "remove_on_exec is not supported");

@@ -82,7 +82,7 @@ static umode_t cqm_event_is_visible(struct kobject *kobj, struct attribute *attr
 {
 	u64 id = container_of(attr, struct perf_pmu_events_attr, attr.attr)->id;
 
-	return cqm_event_exists(id) ? attr->mode : 0;
+	return resctrl_is_mon_event_enabled(id & CQM_ID_MASK) ? attr->mode : 0;
 }
 
 static const struct attribute_group cqm_events_group = {

@@ -4,8 +4,9 @@
  *
  * Fork, exit and cgroup moves must not wait for a sweep: some hold a lock that
  * every fork needs. If a task needs another cell and cqm_mutex is taken, it is
- * put there before it returns to user space. Only the move of a kernel thread,
- * and a fork that races with an open on the child, wait for the mutex.
+ * put there once that is free, and does not return to user space before. Only
+ * the move of a kernel thread, and a fork that races with an open on the child,
+ * wait for the mutex.
  */
 
 #include <linux/kthread.h>
@@ -274,7 +275,7 @@ again:
 
 	/* Its earlier lines can be those of a cgroup that is no longer watched. */
 	scoped_guard(rcu)
-		base = has_run ? cqm_cgroup_monr(task) : cqm_task_base(task, NULL);
+		base = cqm_cgroup_monr(task);
 	cell = cqm_cell_below(target, above, above ? above->base : base, has_run);
 	if (!cell)
 		return -ENOMEM;
@@ -419,6 +420,35 @@ static void cqm_task_place_urgently(struct task_struct *task)
 	kthread_flush_work(&placing.work);
 }
 
+static void cqm_moved_workfn(struct kthread_work *work)
+{
+	struct cqm_placing *placing = container_of(work, struct cqm_placing, work);
+
+	cqm_lock();
+	if (cqm_task_misplaced(placing->task)) {
+		cqm_task_place(placing->task);
+		cqm_sync(&cqm_core);
+	}
+	cqm_tags_unlock();
+	put_task_struct(placing->task);
+	kfree(placing);
+}
+
+/* A task that has been moved may be in a system call, and stay there for long. */
+static void cqm_task_place_soon(struct task_struct *task)
+{
+	struct cqm_placing *placing = kmalloc_obj(*placing);
+
+	if (!placing) {
+		cqm_task_place_urgently(task);
+		return;
+	}
+
+	placing->task = get_task_struct(task);
+	kthread_init_work(&placing->work, cqm_moved_workfn);
+	kthread_queue_work(cqm_placer, &placing->work);
+}
+
 int __init cqm_tags_init(void)
 {
 	cqm_placer = kthread_run_worker(0, "intel_cqm");
@@ -548,4 +578,6 @@ void cqm_task_changed(struct task_struct *task, enum perf_task_change change)
 	if (change == PERF_TASK_FORK && !cqm_fork_early(task, fork))
 		cqm_fork_late(task, fork);
 	cqm_task_follow(task);
+	if (change == PERF_TASK_MOVE && task != current && cqm_task_misplaced(task))
+		cqm_task_place_soon(task);
 }

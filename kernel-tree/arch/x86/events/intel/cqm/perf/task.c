@@ -112,12 +112,30 @@ static int cqm_tasks_start(struct cqm_tasks *target, struct perf_event *event)
 	bool has_run = !event->attr.enable_on_exec || !event->attr.disabled;
 	int ret;
 
+	target->cold = !has_run;
 	if (target->process)
 		ret = cqm_process_join(event->hw.target, target, has_run);
 	else
 		ret = cqm_task_join(event->hw.target, target, has_run);
 	cqm_sync(&cqm_core);
 	return ret;
+}
+
+/* An event is about to count without an exec, so the earlier lines are the tasks' own. */
+void cqm_tasks_warm(struct cqm_tasks *target)
+{
+	struct cqm_cell *cell;
+
+	if (!target || !target->cold)
+		return;
+
+	target->cold = false;
+	list_for_each_entry(cell, &target->cells, entry) {
+		if (cell->watched) {
+			cqm_unwatch(&cqm_core, cell->monr);
+			cqm_watch(&cqm_core, cell->monr, true);
+		}
+	}
 }
 
 /* As cqm_target_get(). */

@@ -41,6 +41,7 @@
  * @process:	has all the threads of @origin
  * @threads:	takes in the threads that its tasks create
  * @children:	takes in the processes that they create
+ * @cold:	is waiting for an exec, and so has no prior
  * @grown:	has taken in a task that a new target on @origin would not have
  * @broken:	has lost a task, for lack of memory
  */
@@ -57,6 +58,7 @@ struct cqm_tasks {
 	bool			process;
 	bool			threads;
 	bool			children;
+	bool			cold;
 	bool			grown;
 	bool			broken;
 };
@@ -119,6 +121,7 @@ void cqm_task_changed(struct task_struct *task, enum perf_task_change change);
 
 /* task.c */
 int cqm_tasks_get(struct cqm_target *target, struct perf_event *event, bool pin);
+void cqm_tasks_warm(struct cqm_tasks *target);
 void cqm_tasks_put(struct cqm_tasks *target, bool pin);
 
 #endif /* _INTEL_CQM_TASK_H */

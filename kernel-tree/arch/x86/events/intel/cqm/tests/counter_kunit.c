@@ -46,6 +46,8 @@ static const struct counter_case counter_cases[] = {
 	{ "is lost while it runs", 50, 3,
 	  { { CQM_UNAVAILABLE, 0, true, 0, false }, { CQM_UNAVAILABLE, 0, false, 0, true },
 	    { CQM_OK, 7, false, 7, false } } },
+	{ "fails and is found to have restarted", 50, 2,
+	  { { CQM_ERROR, 0, true, 0, false }, { CQM_RESTARTED, 7, false, 7, false } } },
 	{ "fails and recovers", 50, 3,
 	  { { CQM_ERROR, 0, false, 0, false }, { CQM_OK, 60, true, 10, false },
 	    { CQM_OK, 65, true, 5, true } } },

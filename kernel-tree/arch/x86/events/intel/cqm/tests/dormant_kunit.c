@@ -57,6 +57,7 @@ static void one_that_runs_is_in_the_next_reading(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, fake_exact(s.fake, s.idle[1], CQM_TOTAL));
 	KUNIT_EXPECT_TRUE(test, fake_exact(s.fake, s.idle[2], CQM_TOTAL));
 	KUNIT_EXPECT_TRUE(test, s.idle[1]->monr->slots[0].waiting);
+	KUNIT_EXPECT_FALSE(test, s.idle[1]->monr->slots[0].passed_over);
 	KUNIT_EXPECT_EQ(test, s.pool->nr_dormant, NR_IDLE - 1);
 }
 

@@ -127,9 +127,23 @@ static void lines_on_an_rmid_that_is_found_late_are_old(struct kunit *test)
 
 	fake_watch(fake, a, false);
 	KUNIT_EXPECT_EQ(test, cqm_group_set(&fake->core, 20, false), 0);
+	fake->failing = BIT(CQM_OCCUPANCY);
+	KUNIT_EXPECT_EQ(test, prior(fake, a), fake->core.config.domain_size);
+	fake->failing = 0;
 	KUNIT_EXPECT_EQ(test, prior(fake, a), 2 * FAKE_MIB);
 	KUNIT_EXPECT_TRUE(test, fake_exact(fake, fake->root, CQM_OCCUPANCY));
 	KUNIT_EXPECT_EQ(test, cqm_group_read(&fake->core, 0, 0), 0);
+}
+
+static void lines_filled_in_a_group_just_before_the_open_are_old(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 8);
+	struct fake_cgroup *pod = fake_watched(fake, NULL), *a = fake_cgroup(fake, pod);
+
+	a->group = fake_mkdir(fake);
+	fake_run(fake, a, FAKE_TOUCH, 4 * FAKE_MIB);
+	fake_watch(fake, a, false);
+	KUNIT_EXPECT_EQ(test, prior(fake, a), 4 * FAKE_MIB);
 }
 
 static void lines_on_a_claim_that_is_newer_than_the_open_are_not_old(struct kunit *test)
@@ -154,6 +168,7 @@ static struct kunit_case prior_test_cases[] = {
 	KUNIT_CASE(a_prior_is_not_lowered_on_a_failed_reading),
 	KUNIT_CASE(each_domain_has_its_own_prior),
 	KUNIT_CASE(lines_on_an_rmid_that_is_found_late_are_old),
+	KUNIT_CASE(lines_filled_in_a_group_just_before_the_open_are_old),
 	KUNIT_CASE(lines_on_a_claim_that_is_newer_than_the_open_are_not_old),
 	{}
 };

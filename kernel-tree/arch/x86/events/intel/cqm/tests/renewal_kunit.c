@@ -110,6 +110,25 @@ static void the_root_moves_once_for_a_run_of_warm_opens(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake_held(fake->root)->id, 0);
 }
 
+static void the_root_keeps_no_lease_in_a_cache_that_goes_offline(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 8, .pools = 2);
+	struct fake_cgroup *a = fake_cgroup(fake, NULL);
+
+	fake->core.nr_gauges = 1;
+	a->pool = 1;
+	fake_run(fake, a, FAKE_TOUCH, 8 * FAKE_MIB);
+	fake_watch(fake, a, false);
+	fake_sleep(fake, 2 * FAKE_S);
+	KUNIT_EXPECT_NE(test, fake->core.root->slots[1].held->id, 0);
+
+	fake_set_online(fake, 1, false);
+	fake_unwatch(fake, a);
+	fake->core.nr_gauges = 0;
+	fake_sleep(fake, 2 * FAKE_S);
+	KUNIT_EXPECT_EQ(test, fake->core.nr_leased, 0);
+}
+
 static void a_small_prior_does_not_move_the_root(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 16, .nodes = 2);
@@ -303,6 +322,7 @@ static struct kunit_case renewal_test_cases[] = {
 	KUNIT_CASE(a_few_lines_are_not_worth_a_move),
 	KUNIT_CASE(one_that_cannot_move_does_not_hold_up_the_next),
 	KUNIT_CASE(the_root_moves_once_for_a_run_of_warm_opens),
+	KUNIT_CASE(the_root_keeps_no_lease_in_a_cache_that_goes_offline),
 	KUNIT_CASE(a_small_prior_does_not_move_the_root),
 	KUNIT_CASE(the_root_gives_its_lease_up_when_it_has_no_need_or_another_has),
 	KUNIT_CASE(moves_that_do_not_help_grow_rarer),

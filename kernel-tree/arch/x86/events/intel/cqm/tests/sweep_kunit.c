@@ -11,6 +11,7 @@ static struct {
 	const struct cqm_ops	*real;
 	struct fake_cgroup	*racer;		/* runs just before the next reading */
 	u32			unavailable;	/* a lease that has no occupancy to give */
+	bool			partial;	/* the total counts nothing */
 	unsigned int		nr_calls;
 } spy;
 
@@ -23,6 +24,10 @@ static void spy_read(struct cqm_core *core, unsigned int pool, struct cqm_readin
 	spy.nr_calls++;
 
 	spy.real->read(core, pool, readings, nr);
+	for (unsigned int i = 0; spy.partial && i < nr; i++) {
+		readings[i].raw[CQM_TOTAL] = 0;
+		readings[i].partial = true;
+	}
 	for (unsigned int i = 0; spy.unavailable && i < nr; i++) {
 		if (readings[i].rmid == spy.unavailable)
 			readings[i].status[CQM_OCCUPANCY] = CQM_UNAVAILABLE;
@@ -154,6 +159,24 @@ static void traffic_before_the_first_good_reading_is_a_gap(struct kunit *test)
 	KUNIT_EXPECT_GE(test, sweep_and_read(fake, &reader).unread, FAKE_S);
 }
 
+static void write_backs_before_the_first_good_reading_are_a_gap(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 8, .cache_mib = 8);
+	struct fake_cgroup *evictor = fake_watched(fake, NULL), *a;
+	struct fake_reader reader;
+
+	fake->failing = BIT(CQM_TOTAL);
+	a = fake_watched(fake, NULL);
+	fake_run(fake, a, FAKE_DIRTY, 4 * FAKE_MIB);
+	cqm_sweep(&fake->core);
+	reader = fake_open(fake, a, CQM_TOTAL);
+
+	fake->failing = 0;
+	fake_run(fake, evictor, FAKE_STREAM, 8 * FAKE_MIB);
+	fake->now += FAKE_S;
+	KUNIT_EXPECT_GE(test, sweep_and_read(fake, &reader).unread, FAKE_S);
+}
+
 static void errors_on_several_rmids_are_one_gap(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 4);
@@ -221,6 +244,20 @@ static void an_event_that_the_hardware_lacks_is_no_error(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake_figure(fake, b, CQM_OCCUPANCY).max, 8 * FAKE_MIB);
 	KUNIT_EXPECT_EQ(test, fake_figure(fake, b, CQM_TOTAL).errors, 0);
 	KUNIT_EXPECT_EQ(test, fake_figure(fake, b, CQM_LOCAL).errors, 0);
+}
+
+static void a_total_that_leaves_out_reads_bounds_no_lines(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 0, .cache_mib = 8);
+	struct fake_cgroup *a = fake_watched(fake, NULL), *b = fake_watched(fake, NULL);
+
+	spy_on(fake);
+	spy.partial = true;
+	fake_run(fake, a, FAKE_STREAM, 8 * FAKE_MIB);
+	cqm_sweep(&fake->core);
+	fake_run(fake, b, FAKE_STREAM, 8 * FAKE_MIB);
+	KUNIT_EXPECT_FALSE(test, sweep_and_count(fake, b));
+	KUNIT_EXPECT_EQ(test, fake_figure(fake, b, CQM_OCCUPANCY).max, 8 * FAKE_MIB);
 }
 
 static void a_wrap_is_told_from_a_restart_by_its_speed(struct kunit *test)
@@ -307,6 +344,26 @@ static void a_counter_that_may_have_changed_hands_unseen_is_a_gap(struct kunit *
 	}
 }
 
+static void a_counter_can_change_hands_during_a_reading(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 4, .counters = 16, .unflagged = true);
+	struct fake_cgroup *a = fake_watched(fake, NULL), *b = fake_watched(fake, NULL);
+	struct fake_reader reader;
+
+	fake->core.config.silent = true;
+	fake_run(fake, a, FAKE_BYPASS, FAKE_MIB);
+	cqm_sweep(&fake->core);
+	reader = fake_open(fake, a, CQM_TOTAL);
+
+	spy_on(fake);
+	spy.racer = b;
+	cqm_read_rmid(&fake->core, fake_held(b));
+	fake_run(fake, a, FAKE_BYPASS, FAKE_MIB);
+	KUNIT_EXPECT_GT(test, sweep_and_read(fake, &reader).unread, 0);
+	fake_run(fake, a, FAKE_BYPASS, FAKE_MIB);
+	KUNIT_EXPECT_EQ(test, sweep_and_read(fake, &reader).unread, 0);
+}
+
 static void an_idle_holders_counter_is_seen_to_be_taken(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 4, .counters = 16);
@@ -332,14 +389,17 @@ static struct kunit_case sweep_test_cases[] = {
 	KUNIT_CASE(what_an_unused_counter_did_is_nobodys_traffic),
 	KUNIT_CASE(an_idle_counter_can_be_reset_by_suspend),
 	KUNIT_CASE(traffic_before_the_first_good_reading_is_a_gap),
+	KUNIT_CASE(write_backs_before_the_first_good_reading_are_a_gap),
 	KUNIT_CASE(errors_on_several_rmids_are_one_gap),
 	KUNIT_CASE(an_unread_occupancy_spoils_only_those_that_may_have_lines),
 	KUNIT_CASE(unavailable_is_zero_only_for_an_rmid_that_was_not_used),
 	KUNIT_CASE(an_event_that_the_hardware_lacks_is_no_error),
+	KUNIT_CASE(a_total_that_leaves_out_reads_bounds_no_lines),
 	KUNIT_CASE(a_wrap_is_told_from_a_restart_by_its_speed),
 	KUNIT_CASE(a_warm_open_has_one_sweep_soon_after_it),
 	KUNIT_CASE(a_tick_sweeps_when_that_is_due_and_not_before),
 	KUNIT_CASE(a_counter_that_may_have_changed_hands_unseen_is_a_gap),
+	KUNIT_CASE(a_counter_can_change_hands_during_a_reading),
 	KUNIT_CASE(an_idle_holders_counter_is_seen_to_be_taken),
 	{}
 };
