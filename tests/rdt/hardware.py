@@ -123,6 +123,7 @@ class Hardware:
     loser: Loser = Loser.IDLEST
     seed: int = 1
     abmc: bool = False
+    bmec: bool = False
     skew_above: int = 0
     skew_ppm: int = 0
     loads: bool = False
@@ -171,7 +172,8 @@ class Hardware:
         names = ("amd", "cpus_per_cache", "cpus_per_die", "cpus_per_socket", "snc", "snc_by_cpu",
                  "node_bytes", "cache_bytes", "line_bytes", "eviction", "write_backs",
                  "local_write_backs", "rmids", "width", "factor", "lazy", "flags_restart",
-                 "counters", "loser", "seed", "abmc", "skew_above", "skew_ppm", "loads", "costs")
+                 "counters", "loser", "seed", "abmc", "bmec", "skew_above", "skew_ppm", "loads",
+                 "costs")
         plugin = vm.plugin(*sorted(PLUGIN.glob("*.c"), key=lambda path: (path.stem != "rdt", path)))
         return ",".join([str(plugin), f"log={log.replace(',', ',,')}",
                          *(f"{name}={getattr(self, name):d}" for name in names)])

@@ -129,7 +129,8 @@ def test_an_operator_can_follow_the_rmids(machine):
     setups.Setup(Hardware(rdt=False)),
     setups.Setup(Hardware(cpu=EARLY_SKYLAKE)),
     setups.Setup(append="rdt=!cmt,!mbmtotal,!mbmlocal"),
-], ids=["no-rdt", "erratum", "switched-off"], indirect=True)
+    setups.Setup(append="rdt=!cmt"),
+], ids=["no-rdt", "erratum", "switched-off", "no-occupancy"], indirect=True)
 def test_without_monitoring_the_driver_is_silent(machine):
     machine.run(f"[ ! -e {PMU} ] && [ ! -e {POOLS.parent} ]")
     assert "cqm" not in machine.run("dmesg; ps").lower()

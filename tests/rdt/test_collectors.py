@@ -29,6 +29,18 @@ def test_a_process_whose_first_event_is_disabled(machine, config, when):
 
 
 @pytest.mark.parametrize("config", [TOTAL, OCCUPANCY], ids=["total", "occupancy"])
+def test_an_event_that_was_never_enabled_gets_none_of_the_sum(machine, config):
+    leader = machine.spawn()
+    first = machine.open(config | PROCESS, leader, Flag.DISABLED)
+    second = machine.open(config | PROCESS, leader.thread())
+    leader.stream(machine.workload(), 2 * MIB)
+    machine.settle()
+    second.disable()
+    assert first.read().value == 0
+    exact(second.read(), 2 * MIB)
+
+
+@pytest.mark.parametrize("config", [TOTAL, OCCUPANCY], ids=["total", "occupancy"])
 def test_a_failed_open_changes_nothing(machine, config):
     """Two cgroups have the same history, but for a sibling that perf refuses to pin."""
     machine.tune(PMU / "max_rmids", 0)

@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from rdt import crowd, setups
-from rdt.actor import TOTAL, model, parse_reply
+from rdt.actor import OCCUPANCY, TOTAL, model, parse_reply
+from rdt.bounds import MAX
 from rdt.crowd import Load
 from rdt.hardware import ANY, MIB, Fault, Loser, Op
 from rdt.judge import exact, honest_bandwidth
-from rdt.machine import CGROUPS, RESCTRL, STALE_MS
+from rdt.machine import CGROUPS, PMU, RESCTRL, STALE_MS
 
 pytestmark = pytest.mark.slow
 
@@ -123,3 +124,20 @@ def test_a_counter_that_is_lost_and_found_between_two_readings_is_a_gap(machine)
     before = total.read()
     pod.task.do(step, ("sleep", POLL_MS))
     exact(total.read() - before, MIB)
+
+
+@pytest.mark.on(replace(setups.MILAN.but(bmec=True, local_write_backs=False), shared=False))
+@pytest.mark.parametrize("sources, most", [(0x7f, 4 * MIB), (0x40, 32 * MIB)],
+                         ids=["all", "write-backs"])
+def test_the_total_bounds_lines_only_if_it_counts_reads(machine, sources, most):
+    machine.mount_resctrl()
+    machine.run(f"echo 0={sources:#x} >{RESCTRL}/info/L3_MON/mbm_total_bytes_config")
+    machine.tune(PMU / "max_rmids", 0)
+    first, second = crowd.containers(machine, ["first", "second"], [0])
+    bounds = [machine.open(OCCUPANCY | MAX, pod.cgroup) for pod in (first, second)]
+    first.task.stream(first.workload, 32 * MIB)
+    machine.sleep(POLL_MS)
+    second.task.stream(second.workload, 4 * MIB)
+    machine.settle()
+    assert machine.truth(OCCUPANCY, second.workload) == 4 * MIB
+    exact(bounds[1].read(), most)

@@ -8,10 +8,10 @@ import pytest
 
 from rdt import setups
 from rdt.actor import (IOC_FLAG_GROUP, LOCAL, OCCUPANCY, PROCESS, TOTAL, Flag, Format, Reading,
-                       model)
+                       each, model)
 from rdt.hardware import MIB, Op
 from rdt.judge import exact, refused
-from rdt.machine import CGROUPS, STALE_MS
+from rdt.machine import CGROUPS, POOLS, STALE_MS
 
 slow = pytest.mark.slow
 
@@ -132,6 +132,45 @@ def test_enable_on_exec(machine, who):
     runner.bypass(load, 2 * MIB)
     machine.settle()
     exact(total.read(), 2 * MIB)
+
+
+@slow
+@pytest.mark.parametrize("first", ["exec", "ioctl", "another"])
+def test_only_an_exec_disowns_the_lines_from_before_the_open(machine, first):
+    task = machine.spawn()
+    task.touch(machine.workload(), 16 * MIB)
+    gauge = machine.open(OCCUPANCY, task, Flag.DISABLED | Flag.ENABLE_ON_EXEC)
+    if first == "ioctl":
+        gauge.enable()
+    elif first == "another":
+        gauge = machine.open(OCCUPANCY, task, by=machine.spawn())
+    else:
+        task.exec()
+        machine.open(TOTAL, task)
+    machine.settle()
+    reading = gauge.read()
+    assert reading.whole if first == "exec" else reading.running == 0 < reading.enabled, reading
+
+
+@slow
+def test_a_sleeping_task_is_moved_while_a_reader_is_preempted(machine):
+    """It stays in its system call, so only the debug view shows which cgroup it counts for."""
+    old, new = machine.cgroup("old"), machine.cgroup("new")
+    sleepers = [machine.spawn(old) for _ in range(8)]
+    for target in old, new, *sleepers:
+        machine.open(TOTAL, target)
+    reader, hog = machine.spawn(cpu=1), machine.spawn(cpu=1)
+    machine.run(f"renice -n 19 -p {reader.pid}")
+    [fd] = machine.open(TOTAL, None, cpus=[1], by=reader).fds
+    reader.begin(each(range(10_000_000), "skim", fd))
+    hog.do(("spin", 1))
+    for task in sleepers:
+        machine.root.do(("sleep", 30), ("write", new / "cgroup.procs", task.pid))
+    reader.kill()
+    hog.kill()
+    machine.settle()
+    view = machine.cat(POOLS)
+    assert [task.pid for task in sleepers if f"target=/new:{task.pid} " not in view] == [], view
 
 
 def test_figures_are_latched_at_exit(machine):

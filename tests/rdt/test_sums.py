@@ -6,7 +6,7 @@ import errno
 import pytest
 
 from rdt import cadvisor, crowd, perf, setups
-from rdt.actor import EVENTS, LOCAL, OCCUPANCY, TOTAL, Event, model, read_all
+from rdt.actor import EVENTS, IOC_DISABLE, LOCAL, OCCUPANCY, TOTAL, Event, Flag, model, read_all
 from rdt.crowd import Load
 from rdt.hardware import MIB, Op
 from rdt.judge import exact, refused
@@ -92,6 +92,46 @@ def test_a_sum_survives_any_one_of_its_events(machine, how, gone):
     exact(totals[1 - gone].read(), 7 * MIB - last.value)
     held = read_all(gauges if how == "disable" else [gauges[1 - gone]])
     assert all(part.whole for part in held) and sum(part.value for part in held) == 7 * MIB, held
+
+
+@pytest.mark.parametrize("machine", [setups.STANDARD, pytest.param(setups.AMD, marks=slow)],
+                         ids=["sockets", "caches"], indirect=True)
+@pytest.mark.parametrize("passes", ["disable+read", "read+disable", "read+close",
+                                    "disable+read+close", "disable read+close"])
+def test_a_tool_that_finishes_with_each_event_in_turn(machine, passes):
+    pod = machine.cgroup("pod")
+    events = [machine.open(config, pod, cpus=EVERY_CPU) for config in (TOTAL, OCCUPANCY)]
+    machine.spawn(pod).do(*spread(machine))
+    machine.settle()
+    for event in events:
+        verbs = [("ioctl", fd, IOC_DISABLE, 0) if step == "disable" else (step, fd)
+                 for steps in passes.split() for fd in event.fds for step in steps.split("+")]
+        results = zip(verbs, event.owner.do(*verbs))
+        exact(event.parse([result for verb, result in results if verb[0] == "read"]), SPREAD)
+
+
+@slow
+@pytest.mark.on(setups.AMD)
+def test_the_caches_of_a_closed_event_are_in_the_next_round_of_reads(machine):
+    pod = machine.cgroup("pod")
+    first, *rest = (machine.open(OCCUPANCY, pod, cpus=[cpu]) for cpu in EVERY_CPU)
+    machine.spawn(pod).do(*spread(machine))
+    machine.settle()
+    exact(first.read(), MIB)
+    first.close()
+    for total in SPREAD - MIB, SPREAD, SPREAD:
+        assert sum(part.value for part in read_all(rest)) == total
+
+
+@slow
+def test_a_task_that_forks_between_the_opens_on_two_cpus(machine):
+    task = machine.spawn()
+    events = [machine.open(TOTAL, task, Flag.INHERIT, cpus=[0])]
+    task.fork()
+    events.append(machine.open(TOTAL, task, Flag.INHERIT, cpus=[1]))
+    task.bypass(machine.workload(), MIB)
+    machine.settle()
+    assert [part.value for part in read_all(events)] == [MIB, 0]
 
 
 @slow

@@ -87,7 +87,8 @@ static void book(struct usage *usage, uint64_t bytes, bool local)
 
 void cache_bypass(const struct access *access, uint64_t bytes)
 {
-	book(access->rmid, bytes, !access->remote);
+	access->rmid->total += counters_total_has_reads(access->domain) ? bytes : 0;
+	access->rmid->local += access->remote ? 0 : bytes;
 	book(&access->account->truth, bytes, !access->remote);
 }
 

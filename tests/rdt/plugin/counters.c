@@ -8,11 +8,16 @@
 #define MSR_PQR_ASSOC		0xc8f
 #define MSR_RMID_SNC_CONFIG	0xca0
 #define MSR_L3_QOS_EXT_CFG	0xc00003ff
+#define MSR_TOTAL_SOURCES	0xc0000400
+#define MSR_LOCAL_SOURCES	0xc0000401
 
 #define CTR_ERROR		0x8000000000000000
 #define CTR_UNAVAILABLE		0x4000000000000000
 #define SNC_LEGACY_MODE		0x1
 #define ABMC_ENABLE		0x1
+#define SOURCES_ALL		0x7f
+#define SOURCES_LOCAL		0x15
+#define SOURCES_WRITE_BACKS	0x40
 
 struct counter {
 	struct usage usage;
@@ -24,6 +29,7 @@ struct counter {
 
 static struct counter *counters;	/* by L3 cache and physical RMID */
 static uint64_t snc_config[MAX_CPUS];	/* by L3 cache */
+static uint64_t total_sources[MAX_CPUS];	/* likewise */
 static uint64_t ext_config[MAX_CPUS];
 static uint64_t assoc[MAX_CPUS];
 static uint64_t evtsel[MAX_CPUS];
@@ -77,6 +83,7 @@ void counters_power_on(void)
 	pool_power_on();
 	for (unsigned int cpu = 0; cpu < params.cpus; cpu++) {
 		snc_config[cpu_cache(cpu)] = SNC_LEGACY_MODE;
+		total_sources[cpu_cache(cpu)] = SOURCES_ALL;
 		ext_config[cpu] = 0;
 		assoc[cpu] = 0;
 		evtsel[cpu] = 0;
@@ -96,6 +103,11 @@ struct usage *counters_charged(unsigned int cpu, unsigned int domain)
 	if (rmid / logical_rmids() != domain % params.snc)
 		return &uncounted;
 	return &cache_counter(cpu_cache(cpu), rmid)->usage;
+}
+
+bool counters_total_has_reads(unsigned int domain)
+{
+	return total_sources[domain / params.snc] == SOURCES_ALL;
 }
 
 uint64_t counters_assoc(unsigned int cpu)
@@ -182,7 +194,7 @@ static uint64_t read_counter(unsigned int cpu)
 bool msr_is_modelled(uint32_t msr)
 {
 	return (msr >= MSR_QM_EVTSEL && msr <= MSR_PQR_ASSOC) || msr == MSR_RMID_SNC_CONFIG ||
-	       msr == MSR_L3_QOS_EXT_CFG || control_is_msr(msr);
+	       (msr >= MSR_L3_QOS_EXT_CFG && msr <= MSR_LOCAL_SOURCES) || control_is_msr(msr);
 }
 
 uint64_t msr_read(unsigned int cpu, uint32_t msr)
@@ -200,6 +212,10 @@ uint64_t msr_read(unsigned int cpu, uint32_t msr)
 		return snc_config[cpu_cache(cpu)];
 	case MSR_L3_QOS_EXT_CFG:
 		return ext_config[cpu];
+	case MSR_TOTAL_SOURCES:
+		return total_sources[cpu_cache(cpu)];
+	case MSR_LOCAL_SOURCES:
+		return SOURCES_LOCAL;
 	default:
 		return control_read(cpu, msr);
 	}
@@ -231,6 +247,16 @@ void msr_write(unsigned int cpu, uint32_t msr, uint64_t value)
 		break;
 	case MSR_L3_QOS_EXT_CFG:
 		ext_config[cpu] = value;
+		break;
+	case MSR_TOTAL_SOURCES:
+	case MSR_LOCAL_SOURCES:
+		if (msr != MSR_TOTAL_SOURCES ||
+		    (value != SOURCES_ALL && value != SOURCES_WRITE_BACKS))
+			g_error("CPU %u chose bandwidth sources that are not modelled", cpu);
+		total_sources[cpu_cache(cpu)] = value;
+		for (rmid = 0; rmid < params.rmids; rmid++)
+			counters_fault(cpu_cache(cpu), rmid, 1 << QM_TOTAL | 1 << QM_LOCAL,
+				       FAULT_RESTARTED);
 		break;
 	default:
 		control_write(cpu, msr, value);

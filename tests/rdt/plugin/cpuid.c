@@ -13,6 +13,7 @@
 
 #define FEATURE_MONITORING	0x1000
 #define FEATURE_ALLOCATION	0x8000
+#define FEATURE_BMEC		0x8
 #define FEATURE_ABMC		0x20
 #define RESOURCE_L3		0x2
 #define RESOURCE_MBA		0x8
@@ -22,7 +23,7 @@
 
 #define SUBLEAF_L3_CACHE	3
 #define SUBLEAF_MBA		3
-#define SUBLEAF_ABMC_SOURCES	3
+#define SUBLEAF_SOURCES		3
 #define SUBLEAF_ABMC_COUNTERS	5
 
 #define UNIFIED_L3		(3 | 3 << 5 | 1 << 8)
@@ -83,13 +84,15 @@ static struct cpuid_regs allocation(uint32_t subleaf)
 	return (struct cpuid_regs){};
 }
 
-/* Enough for resctrl to offer mbm_event mode. No counter can be assigned. */
-static struct cpuid_regs assignable_counters(uint32_t subleaf)
+/* Enough for resctrl to offer BMEC and mbm_event mode. No counter can be assigned. */
+static struct cpuid_regs amd_qos(uint32_t subleaf)
 {
 	switch (subleaf) {
 	case 0:
-		return (struct cpuid_regs){ .ebx = FEATURE_ABMC };
-	case SUBLEAF_ABMC_SOURCES:
+		return (struct cpuid_regs){
+			.ebx = params.abmc * FEATURE_ABMC | params.bmec * FEATURE_BMEC,
+		};
+	case SUBLEAF_SOURCES:
 		return (struct cpuid_regs){ .ecx = ALL_BANDWIDTH_SOURCES };
 	case SUBLEAF_ABMC_COUNTERS:
 		return (struct cpuid_regs){ .ebx = ABMC_COUNTERS - 1 };
@@ -130,8 +133,8 @@ bool cpuid_answer(unsigned int cpu, uint32_t leaf, uint32_t subleaf, struct cpui
 		*regs = allocation(subleaf);
 		return true;
 	case LEAF_AMD_QOS:
-		*regs = assignable_counters(subleaf);
-		return params.abmc;
+		*regs = amd_qos(subleaf);
+		return params.abmc || params.bmec;
 	case LEAF_AMD_TOPOLOGY:
 		*regs = amd_topology(cpu, subleaf);
 		return params.amd;

@@ -57,6 +57,7 @@ struct params {
 	uint64_t factor;
 	uint64_t amd;
 	uint64_t abmc;
+	uint64_t bmec;
 	uint64_t lazy;
 	uint64_t flags_restart;
 	uint64_t counters;
@@ -112,6 +113,7 @@ struct usage {
 void counters_init(void);
 void counters_power_on(void);
 struct usage *counters_charged(unsigned int cpu, unsigned int domain);
+bool counters_total_has_reads(unsigned int domain);
 uint64_t counters_assoc(unsigned int cpu);
 void counters_preset(int64_t domain, int64_t rmid, uint64_t value);
 void counters_fault(int64_t domain, int64_t rmid, uint64_t events, enum fault fault);

@@ -408,6 +408,7 @@ static const struct {
 	{ "factor",		&params.factor,		1,	UINT32_MAX },
 	{ "amd",		&params.amd,		0,	1 },
 	{ "abmc",		&params.abmc,		0,	1 },
+	{ "bmec",		&params.bmec,		0,	1 },
 	{ "lazy",		&params.lazy,		0,	1 },
 	{ "flags_restart",	&params.flags_restart,	0,	1 },
 	{ "counters",		&params.counters,	0,	MAX_COUNTERS },
