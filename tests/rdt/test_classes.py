@@ -287,3 +287,17 @@ def test_a_full_node_whose_pods_are_all_in_classes(machine):
                         for event in EVENTS)
         assert traffic == moved
         assert abs(lines - held) <= machine.hardware.cache_bytes // machine.hardware.rmids
+
+
+@slow
+def test_a_class_keeps_the_few_lines_of_each_container_after_the_close(machine):
+    machine.mount_resctrl()
+    pods = crowd.containers(machine, (f"c{i}" for i in range(8)), cpus=[0])
+    group = machine.resctrl_group("class", *(pod.task for pod in pods))
+    events = [machine.open(TOTAL, pod.cgroup) for pod in pods]
+    for pod in pods:
+        pod.task.touch(pod.workload, MIB // 4)
+    for event in events:
+        event.close()
+    machine.sleep(LIMBO_MS)
+    assert machine.resctrl_read(OCCUPANCY, group) == 2 * MIB

@@ -141,3 +141,33 @@ def test_the_total_bounds_lines_only_if_it_counts_reads(machine, sources, most):
     machine.settle()
     assert machine.truth(OCCUPANCY, second.workload) == 4 * MIB
     exact(bounds[1].read(), most)
+
+
+@pytest.mark.on(replace(POOLS["milan-idlest"], shared=False))
+def test_reading_its_parent_leaves_a_watched_group_available(machine):
+    machine.mount_resctrl()
+    [pod] = crowd.containers(machine, ["pod"], [0])
+    machine.open(TOTAL, pod.cgroup)
+    group = machine.resctrl_group("mon_groups/pod", pod.task)
+    for lap in 1, 2:
+        pod.task.bypass(pod.workload, MIB)
+        assert machine.resctrl_domains(TOTAL, group)[0] == str(lap * MIB)
+        machine.resctrl_domains(TOTAL)
+
+
+@pytest.mark.on(replace(POOLS["rome-idlest"], shared=False))
+def test_a_watched_group_keeps_its_total_when_its_own_rmid_loses_its_counter(machine):
+    machine.mount_resctrl()
+    [pod] = crowd.containers(machine, ["pod"], [0])
+    group = machine.resctrl_group("mon_groups/pod", pod.task)
+    pod.task.bypass(pod.workload, 4 * MIB)
+    machine.sleep(POLL_MS)
+    machine.open(TOTAL, pod.cgroup)
+    other = machine.spawn()
+    for i in range(machine.hardware.counters):
+        pod.task.pin(0)
+        gone = machine.resctrl_group(f"mon_groups/gone{i}", other)
+        other.pin(0)
+        machine.run(f"rmdir {gone}")
+    pod.task.bypass(pod.workload, MIB)
+    assert machine.resctrl_domains(TOTAL, group)[0] == str(5 * MIB)

@@ -367,3 +367,14 @@ def test_a_sibling_that_is_opened_while_its_leader_is_enabled_starts_with_it(mac
     machine.open(TOTAL, None)
     late, trials = map(int, machine.run(f"sibling {machine.pmu_type}").split())
     assert late == 0 < trials
+
+
+@slow
+def test_a_sibling_starts_when_its_disabled_leader_is_closed(machine):
+    task = machine.spawn()
+    leader = machine.open(OCCUPANCY, task, Flag.DISABLED)
+    total = machine.open(TOTAL, task, leader=leader)
+    leader.close()
+    task.bypass(machine.workload(), MIB)
+    machine.settle()
+    exact(total.read(), MIB)

@@ -6,7 +6,8 @@ import errno
 import pytest
 
 from rdt import cadvisor, crowd, perf, setups
-from rdt.actor import EVENTS, IOC_DISABLE, LOCAL, OCCUPANCY, TOTAL, Event, Flag, model, read_all
+from rdt.actor import (EVENTS, IOC_DISABLE, IOC_ENABLE, IOC_RESET, LOCAL, OCCUPANCY, TOTAL, Event,
+                       Flag, model, read_all)
 from rdt.crowd import Load
 from rdt.hardware import MIB, Op
 from rdt.judge import exact, refused
@@ -94,6 +95,15 @@ def test_a_sum_survives_any_one_of_its_events(machine, how, gone):
     assert all(part.whole for part in held) and sum(part.value for part in held) == 7 * MIB, held
 
 
+def in_turn(event, passes):
+    """The sum of the reads. Each word of `passes` is done to one descriptor after another."""
+    ioctls = {"disable": IOC_DISABLE, "enable": IOC_ENABLE, "reset": IOC_RESET}
+    verbs = [("ioctl", fd, ioctls[step], 0) if step in ioctls else (step, fd)
+             for steps in passes.split() for fd in event.fds for step in steps.split("+")]
+    results = zip(verbs, event.owner.do(*verbs))
+    return event.parse([result for verb, result in results if verb[0] == "read"])
+
+
 @pytest.mark.parametrize("machine", [setups.STANDARD, pytest.param(setups.AMD, marks=slow)],
                          ids=["sockets", "caches"], indirect=True)
 @pytest.mark.parametrize("passes", ["disable+read", "read+disable", "read+close",
@@ -104,10 +114,32 @@ def test_a_tool_that_finishes_with_each_event_in_turn(machine, passes):
     machine.spawn(pod).do(*spread(machine))
     machine.settle()
     for event in events:
-        verbs = [("ioctl", fd, IOC_DISABLE, 0) if step == "disable" else (step, fd)
-                 for steps in passes.split() for fd in event.fds for step in steps.split("+")]
-        results = zip(verbs, event.owner.do(*verbs))
-        exact(event.parse([result for verb, result in results if verb[0] == "read"]), SPREAD)
+        exact(in_turn(event, passes), SPREAD)
+
+
+def test_a_tool_that_stops_each_event_to_sample_it(machine):
+    pod = machine.cgroup("pod")
+    total, gauge = (machine.open(config, pod, cpus=EVERY_CPU) for config in (TOTAL, OCCUPANCY))
+    for lap in 1, 2:
+        machine.spawn(pod).do(*spread(machine))
+        machine.settle()
+        exact(in_turn(total, "disable+read+reset+enable"), SPREAD)
+        exact(in_turn(gauge, "disable+read+enable"), lap * SPREAD)
+
+
+@slow
+@pytest.mark.parametrize("probed", [1, len(EVERY_CPU)], ids=["the-first", "each"])
+def test_a_tool_that_tries_events_as_it_opens_them(machine, probed):
+    pod, fds = machine.cgroup("pod"), ()
+    for cpu in EVERY_CPU:
+        event = machine.open(OCCUPANCY, pod, cpus=[cpu])
+        fds += event.fds
+        if cpu < probed:
+            event.read()
+    machine.spawn(pod).do(*spread(machine))
+    machine.settle()
+    for passes in "read", "read+close":
+        exact(in_turn(Event(machine.collector, fds), passes), SPREAD)
 
 
 @slow

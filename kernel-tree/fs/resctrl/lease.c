@@ -263,6 +263,14 @@ void rmid_lease_unblock(void)
 	smp_store_release(&rmid_lease_blocked, false);
 }
 
+void rmid_lease_note(struct mbm_state *m, int err, u64 bytes)
+{
+	if (m)
+		m->unavailable = err == -EINVAL;
+	if (m && !err)
+		m->own_bytes = bytes;
+}
+
 static void rmid_lease_add_domain(struct rmid_read *rr, struct rdt_l3_mon_domain *d, u32 rmid)
 {
 	enum resctrl_event_id evtid = rr->evt->evtid;
@@ -274,10 +282,11 @@ static void rmid_lease_add_domain(struct rmid_read *rr, struct rdt_l3_mon_domain
 		m->leased_bytes = rr->first ? 0 : m->leased_bytes + bytes;
 		bytes = m->leased_bytes;
 
-		/* On AMD, an RMID that has never been loaded has no counter. */
-		m->counted |= !rr->err && rr->val;
-		if (rr->err == -EINVAL && bytes && !m->counted)
-			rr->err = 0;
+		/* On AMD, an RMID that leases stand in for loses its counter, or gets none. */
+		if (bytes && m->unavailable) {
+			bytes += m->own_bytes;
+			rr->err = rr->err == -EINVAL ? 0 : rr->err;
+		}
 	}
 	rr->val += bytes;
 }
@@ -319,6 +328,7 @@ void rmid_lease_reset(struct rdt_l3_mon_domain *d)
 		for (u32 rmid = 0; states && rmid < resctrl_arch_system_num_rmid_idx(); rmid++) {
 			rmid_lessee->collect(d->hdr.id, rmid, evtid);
 			states[rmid].leased_bytes = 0;
+			states[rmid].own_bytes = 0;
 		}
 	}
 }

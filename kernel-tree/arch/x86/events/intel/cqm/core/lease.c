@@ -213,6 +213,12 @@ struct cqm_rmid *cqm_lease_find(struct cqm_core *core, struct cqm_slot *slot, bo
 	return best;
 }
 
+/* A pin whose tasks are all in other groups can do without a lease in the default one. */
+static bool cqm_slot_pinned(struct cqm_slot *slot)
+{
+	return slot->monr->pins && (slot->group || !slot->next || slot->ran_at);
+}
+
 /**
  * cqm_lease_lightest() - find the holder whose lease another slot could best have
  * @core:	the core
@@ -220,21 +226,22 @@ struct cqm_rmid *cqm_lease_find(struct cqm_core *core, struct cqm_slot *slot, bo
  * @below:	a limit on the holder's weight
  * @clean:	look only at clean leases, but also at those that are kept
  *
- * Only a pin takes from a slot that is kept for its rank, and nothing from a pin.
+ * Only a pin takes from a slot that is kept for its rank, and none what a pin needs.
  *
  * Return: The holder, or NULL.
  */
 struct cqm_slot *cqm_lease_lightest(struct cqm_core *core, struct cqm_slot *slot, u64 below,
 				    bool clean)
 {
-	bool urgent = slot->monr->pins && !slot->held;
+	bool urgent = cqm_slot_pinned(slot) && !slot->held;
 	struct cqm_slot *lightest = NULL;
 	struct cqm_rmid *rmid;
 
 	list_for_each_entry(rmid, &slot->pool->rmids, entry) {
 		struct cqm_slot *holder = rmid->holder;
 
-		if (!holder || holder == slot || !holder->parent || holder->monr->pins ||
+		if (!holder || holder == slot || !holder->parent ||
+		    (urgent ? cqm_slot_pinned(holder) : holder->monr->pins) ||
 		    (holder->kept && !urgent && (holder->rank || !clean)))
 			continue;
 		if (clean && cqm_occupancy(core, rmid) > core->config.threshold / 2)

@@ -3,7 +3,7 @@
  * Starting and stopping the core, and its settings
  *
  * With no event open there is no code of ours in the switch path. The core stays
- * until its last lease is clean, which is as long as resctrl's limbo would take.
+ * while resctrl's groups have lines on RMIDs that are leased, or that were.
  */
 
 #include <linux/ktime.h>
@@ -141,10 +141,9 @@ static void cqm_stop_if_unused(void)
 	guard(cqm)();
 	if (cqm_incomplete)
 		cqm_recall(&cqm_core, UINT_MAX);
-	if (cqm_core.nr_leased)
+	if (cqm_core.nr_leased || !cqm_lessee_stop())
 		return;
 
-	cqm_lessee_stop();
 	cqm_core_exit(&cqm_core);
 	cqm_running = false;
 }

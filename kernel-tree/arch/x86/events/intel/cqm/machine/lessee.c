@@ -124,16 +124,22 @@ void cqm_lessee_start(void)
 		cqm_lessee_tell_core(rmid);
 }
 
-/* Nor those that the last one found empty. */
-void cqm_lessee_stop(void)
+/* Nor those that the last one found empty. Returns false if groups still need this one. */
+bool cqm_lessee_stop(void)
 {
 	struct cqm_rmid *rmid;
+	u64 lines = 0;
 
 	bitmap_copy(cqm_dirty, cqm_groups, cqm_core.config.nr_rmids);
 	for (unsigned int pool = 0; pool < cqm_core.config.nr_pools && cqm_cache(pool); pool++) {
 		list_for_each_entry(rmid, &cqm_core.pools[pool].rmids, entry) {
 			if (rmid->id != RESCTRL_RESERVED_RMID)
 				__set_bit(rmid->id, cqm_dirty);
+			if (!rmid->pool->online || rmid->group == rmid->id)
+				continue;
+			for (int n = 0; rmid->group != CQM_NO_GROUP && n < cqm_nr_nodes; n++)
+				lines += rmid->nodes[n].occupancy;
 		}
 	}
+	return lines <= cqm_core.config.threshold || cqm_incomplete;
 }

@@ -73,7 +73,7 @@ static inline bool cqm_cpu_isolated(unsigned int cpu)
 /* worker.c */
 extern struct rt_mutex cqm_mutex;
 extern struct cqm_core cqm_core;
-/* There is a core while an event is open or a lease is left, and for a moment longer. */
+/* There is a core while an event is open or leases have left lines, and a moment longer. */
 extern bool cqm_running;
 /* Some RMID or cache is not followed, so no figure is complete until the core restarts. */
 extern bool cqm_incomplete;
@@ -148,7 +148,7 @@ void cqm_cache_read(struct cqm_core *core, unsigned int pool, struct cqm_reading
 void cqm_lessee_use(u32 rmid);
 int cqm_lessee_register(void);
 void cqm_lessee_start(void);
-void cqm_lessee_stop(void);
+bool cqm_lessee_stop(void);
 void cqm_lessee_lent(struct cqm_core *core, unsigned int domain, u32 group,
 		     enum cqm_event_id event, u64 bytes);
 

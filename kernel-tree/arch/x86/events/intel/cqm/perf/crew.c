@@ -41,7 +41,7 @@ struct cqm_crew {
 	struct list_head	shares;
 	unsigned int		nr_counting;	/* shares */
 	u64			swept_at;	/* that it is up to date with */
-	u64			round;		/* of reads, see cqm_member_visit() */
+	u64			round;		/* of reads, see cqm_member_reports() */
 	enum cqm_event_id	event;
 	unsigned int		bound;
 	bool			has_threads;	/* each event has a target of its own */
@@ -54,7 +54,7 @@ struct cqm_share {
 	struct cqm_target	target;
 	int			home;		/* the domain of its CPUs, or -1 */
 	struct list_head	entry;
-	struct cqm_member	*reporter;	/* if none, the next that is read and can be */
+	struct cqm_member	*reporter;	/* if none, see cqm_member_reports() */
 	u64			round;		/* in which it last reported an occupancy */
 	unsigned int		nr_members;
 	unsigned int		nr_counting;
@@ -406,7 +406,7 @@ int cqm_member_join(struct cqm_member *member, struct perf_event *event, struct 
 	}
 
 	member->share->nr_members++;
-	member->round = crew->round;
+	member->share->round = 0;
 	return 0;
 }
 
@@ -435,12 +435,12 @@ void cqm_member_leave(struct cqm_member *member)
  * A tool reads each event once in a round, and may disable or close it just
  * before or after. Whoever then takes over must not repeat an occupancy.
  */
-static void cqm_member_visit(struct cqm_member *member)
+static bool cqm_member_reports(struct cqm_member *member)
 {
 	struct cqm_share *share = member->share;
 	struct cqm_crew *crew = share->crew;
 
-	if (member->round + 1 != crew->round) {
+	if (member->round == crew->round) {
 		crew->round++;
 		if (!crew->divided && crew->nr_counting) {
 			cqm_crew_divide(crew);
@@ -449,8 +449,11 @@ static void cqm_member_visit(struct cqm_member *member)
 	}
 	member->round = crew->round;
 
-	if (!share->reporter && (share->nr_counting ? member->counting : member->enabled))
+	if (share->reporter || (!member->counting && !member->enabled))
+		return share->reporter == member;
+	if (member->counting || !share->nr_counting)
 		share->reporter = member;
+	return true;
 }
 
 /* This and the next three act as of the last sweep. */
@@ -496,11 +499,11 @@ struct cqm_values cqm_member_read(struct cqm_member *member)
 {
 	struct cqm_share *share = member->share;
 	struct cqm_crew *crew = share->crew;
+	bool reports = cqm_member_reports(member);
 	struct cqm_values values;
 
 	cqm_crew_update(crew);
-	cqm_member_visit(member);
-	if (member == share->reporter) {
+	if (reports) {
 		member->count += share->unreported;
 		share->unreported = 0;
 	}
@@ -513,7 +516,7 @@ struct cqm_values cqm_member_read(struct cqm_member *member)
 
 	/* perf would scale an occupancy too, so it is counted wholly or not at all. */
 	values.running = crew->known ? values.enabled : 0;
-	if (member != share->reporter || share->round == crew->round)
+	if (!reports || share->round == crew->round)
 		return values;
 
 	share->round = crew->round;

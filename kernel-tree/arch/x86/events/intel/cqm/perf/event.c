@@ -209,11 +209,7 @@ void cqm_event_reset(struct perf_event *event)
 static bool cqm_event_report(struct perf_event *event)
 {
 	struct cqm_event *ce = cqm_event(event);
-	struct cqm_values values;
-
-	/* Its leader may have been closed. */
-	cqm_event_settle(event);
-	values = cqm_member_read(&ce->member);
+	struct cqm_values values = cqm_member_read(&ce->member);
 
 	local64_set(&event->count, values.count);
 	event->total_time_enabled = values.enabled;
@@ -364,13 +360,15 @@ int cqm_event_open(struct perf_event *event)
 
 void cqm_event_close(struct perf_event *event)
 {
-	struct cqm_event *ce = cqm_event(event);
+	struct cqm_event *ce = cqm_event(event), *sibling, *next;
 
 	guard(cqm)();
 
 	list_del(&ce->sibling);
-	while (!list_empty(&ce->siblings))
-		list_del_init(ce->siblings.next);
+	list_for_each_entry_safe(sibling, next, &ce->siblings, sibling) {
+		list_del_init(&sibling->sibling);
+		cqm_event_turn(sibling->event, sibling->on);
+	}
 
 	if (ce->target.tasks) {
 		list_del(&event->active_entry);

@@ -53,6 +53,29 @@ static void a_dirty_lease_does_not_cross_the_edge_of_a_pin(struct kunit *test)
 	}
 }
 
+static void pins_in_a_group_give_up_the_leases_that_they_never_use(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 8);
+	u32 group = fake_mkdir(fake);
+	struct fake_cgroup *pins[6];
+	unsigned int grants;
+
+	for (int i = 0; i < ARRAY_SIZE(pins); i++) {
+		pins[i] = pinned(fake, NULL);
+		pins[i]->group = i ? group : 0;
+		cqm_monr_expect(&fake->core, pins[i]->monr, group);
+		fake_pace(fake, pins[i], FAKE_BYPASS, FAKE_MIB, 100);
+		fake_play(fake, FAKE_S);
+	}
+
+	grants = fake->nr_changes[CQM_GRANT];
+	fake_play(fake, 5 * FAKE_S);
+	KUNIT_EXPECT_EQ(test, fake->nr_changes[CQM_GRANT], grants);
+	for (int i = 0; i < ARRAY_SIZE(pins); i++)
+		KUNIT_EXPECT_TRUE(test, fake_exact(fake, pins[i], CQM_TOTAL));
+	fake_check(fake);
+}
+
 static void what_is_in_a_pin_leaves_a_lease_for_the_others(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 3);
@@ -234,6 +257,7 @@ static void a_lease_that_only_a_pin_kept_goes_back_after_it(struct kunit *test)
 
 static struct kunit_case pin_test_cases[] = {
 	KUNIT_CASE(a_dirty_lease_does_not_cross_the_edge_of_a_pin),
+	KUNIT_CASE(pins_in_a_group_give_up_the_leases_that_they_never_use),
 	KUNIT_CASE(what_is_in_a_pin_leaves_a_lease_for_the_others),
 	KUNIT_CASE(a_lease_that_is_kept_is_of_no_use_to_the_others),
 	KUNIT_CASE(a_lease_that_will_not_drain_goes_back_into_its_pin),
