@@ -149,6 +149,7 @@ def test_reading_its_parent_leaves_a_watched_group_available(machine):
     [pod] = crowd.containers(machine, ["pod"], [0])
     machine.open(TOTAL, pod.cgroup)
     group = machine.resctrl_group("mon_groups/pod", pod.task)
+    machine.spawn().bypass(machine.workload(), MIB)
     for lap in 1, 2:
         pod.task.bypass(pod.workload, MIB)
         assert machine.resctrl_domains(TOTAL, group)[0] == str(lap * MIB)
