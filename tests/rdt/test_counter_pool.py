@@ -163,7 +163,7 @@ def test_a_watched_group_keeps_its_total_when_its_own_rmid_loses_its_counter(mac
     group = machine.resctrl_group("mon_groups/pod", pod.task)
     pod.task.bypass(pod.workload, 4 * MIB)
     machine.sleep(POLL_MS)
-    machine.open(TOTAL, pod.cgroup)
+    total = machine.open(TOTAL, pod.cgroup)
     other = machine.spawn()
     for i in range(machine.hardware.counters):
         pod.task.pin(0)
@@ -172,3 +172,9 @@ def test_a_watched_group_keeps_its_total_when_its_own_rmid_loses_its_counter(mac
         machine.run(f"rmdir {gone}")
     pod.task.bypass(pod.workload, MIB)
     assert machine.resctrl_domains(TOTAL, group)[0] == str(5 * MIB)
+
+    # With no lease to stand in for it, that RMID may have missed something.
+    pod.task.kill()
+    total.close()
+    machine.sleep(POLL_MS)
+    assert machine.resctrl_domains(TOTAL, group)[0] == "Unavailable"

@@ -143,6 +143,31 @@ def test_a_tool_that_tries_events_as_it_opens_them(machine, probed):
 
 
 @slow
+def test_a_tool_that_replaces_its_events(machine):
+    pod = machine.cgroup("pod")
+    events = [machine.open(OCCUPANCY, pod, cpus=[cpu]) for cpu in EVERY_CPU]
+    machine.spawn(pod).do(*spread(machine))
+    for _ in range(2):
+        parts = []
+        for cpu in EVERY_CPU:
+            parts.append(events[cpu].read().value)
+            events[cpu].close()
+            events[cpu] = machine.open(OCCUPANCY, pod, cpus=[cpu])
+        assert sum(parts) == SPREAD
+
+
+@slow
+def test_a_tool_that_moves_its_one_event_to_another_cpu(machine):
+    pod = machine.cgroup("pod")
+    old = machine.open(OCCUPANCY, pod, cpus=[0])
+    machine.spawn(pod).touch(machine.workload(), MIB)
+    exact(old.read(), MIB)
+    new = machine.open(OCCUPANCY, pod, cpus=[1])
+    old.close()
+    exact(new.read(), MIB)
+
+
+@slow
 @pytest.mark.on(setups.AMD)
 def test_the_caches_of_a_closed_event_are_in_the_next_round_of_reads(machine):
     pod = machine.cgroup("pod")

@@ -283,7 +283,7 @@ static void rmid_lease_add_domain(struct rmid_read *rr, struct rdt_l3_mon_domain
 		bytes = m->leased_bytes;
 
 		/* On AMD, an RMID that leases stand in for loses its counter, or gets none. */
-		if (bytes && m->unavailable) {
+		if (bytes && m->unavailable && (!m->own_bytes || atomic_read(&rmid_nr_leased))) {
 			bytes += m->own_bytes;
 			rr->err = rr->err == -EINVAL ? 0 : rr->err;
 		}

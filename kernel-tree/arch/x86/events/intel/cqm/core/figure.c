@@ -49,15 +49,7 @@ bool cqm_occupancy_known(const struct cqm_core *core, const struct cqm_figure *f
 	return figure->max - figure->min <= max(core->config.threshold, figure->min / 20);
 }
 
-/**
- * cqm_interval() - subtract two figures of traffic
- * @from:	the earlier
- * @to:		the later
- * @start:	the time of @from
- * @end:	the time of @to
- *
- * Return: What happened in between.
- */
+/* What happened between two figures of traffic, whose times are @start and @end. */
 struct cqm_interval cqm_interval(const struct cqm_figure *from, const struct cqm_figure *to,
 				 u64 start, u64 end)
 {

@@ -216,7 +216,8 @@ struct cqm_rmid *cqm_lease_find(struct cqm_core *core, struct cqm_slot *slot, bo
 /* A pin whose tasks are all in other groups can do without a lease in the default one. */
 static bool cqm_slot_pinned(struct cqm_slot *slot)
 {
-	return slot->monr->pins && (slot->group || !slot->next || slot->ran_at);
+	return slot->monr->pins &&
+	       (slot->group || !slot->next || slot->ran_at || READ_ONCE(slot->claim->ran));
 }
 
 /**
@@ -239,6 +240,7 @@ struct cqm_slot *cqm_lease_lightest(struct cqm_core *core, struct cqm_slot *slot
 
 	list_for_each_entry(rmid, &slot->pool->rmids, entry) {
 		struct cqm_slot *holder = rmid->holder;
+		u64 weight = !holder || holder->monr->pins ? U64_MAX - 1 : holder->weight;
 
 		if (!holder || holder == slot || !holder->parent ||
 		    (urgent ? cqm_slot_pinned(holder) : holder->monr->pins) ||
@@ -246,8 +248,8 @@ struct cqm_slot *cqm_lease_lightest(struct cqm_core *core, struct cqm_slot *slot
 			continue;
 		if (clean && cqm_occupancy(core, rmid) > core->config.threshold / 2)
 			continue;
-		if (holder->weight < below && cqm_lease_suits(core, rmid, slot)) {
-			below = holder->weight;
+		if (weight < below && cqm_lease_suits(core, rmid, slot)) {
+			below = weight;
 			lightest = holder;
 		}
 	}

@@ -42,6 +42,7 @@ struct cqm_crew {
 	unsigned int		nr_counting;	/* shares */
 	u64			swept_at;	/* that it is up to date with */
 	u64			round;		/* of reads, see cqm_member_reports() */
+	u64			left;		/* the round in which a member last did */
 	enum cqm_event_id	event;
 	unsigned int		bound;
 	bool			has_threads;	/* each event has a target of its own */
@@ -406,7 +407,11 @@ int cqm_member_join(struct cqm_member *member, struct perf_event *event, struct 
 	}
 
 	member->share->nr_members++;
-	member->share->round = 0;
+
+	/* One that replaces another starts the next round. Any other may report in this one. */
+	member->round = crew->left;
+	if (crew->left != crew->round)
+		member->share->round = 0;
 	return 0;
 }
 
@@ -419,6 +424,7 @@ void cqm_member_leave(struct cqm_member *member)
 	if (member->counting)
 		cqm_member_stop(member);
 
+	crew->left = crew->round;
 	if (share->reporter == member)
 		share->reporter = NULL;
 	if (!--share->nr_members) {

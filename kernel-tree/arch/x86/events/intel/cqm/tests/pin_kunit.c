@@ -76,6 +76,22 @@ static void pins_in_a_group_give_up_the_leases_that_they_never_use(struct kunit 
 	fake_check(fake);
 }
 
+static void a_pin_takes_from_any_other_before_itself(struct kunit *test)
+{
+	struct fake *fake = FAKE(test, .limit = 3);
+	u32 group = fake_mkdir(fake);
+	struct fake_cgroup *pin;
+
+	for (int i = 0; i < 3; i++)
+		fake_pace(fake, fake_watched(fake, NULL), FAKE_BYPASS, FAKE_MIB, 100);
+	fake_play(fake, 3 * FAKE_S);
+
+	pin = pinned(fake, NULL);
+	cqm_monr_expect(&fake->core, pin->monr, group);
+	KUNIT_EXPECT_NOT_NULL(test, fake_held(pin));
+	KUNIT_EXPECT_NOT_NULL(test, pin->monr->slots[0].next->held);
+}
+
 static void what_is_in_a_pin_leaves_a_lease_for_the_others(struct kunit *test)
 {
 	struct fake *fake = FAKE(test, .limit = 3);
@@ -258,6 +274,7 @@ static void a_lease_that_only_a_pin_kept_goes_back_after_it(struct kunit *test)
 static struct kunit_case pin_test_cases[] = {
 	KUNIT_CASE(a_dirty_lease_does_not_cross_the_edge_of_a_pin),
 	KUNIT_CASE(pins_in_a_group_give_up_the_leases_that_they_never_use),
+	KUNIT_CASE(a_pin_takes_from_any_other_before_itself),
 	KUNIT_CASE(what_is_in_a_pin_leaves_a_lease_for_the_others),
 	KUNIT_CASE(a_lease_that_is_kept_is_of_no_use_to_the_others),
 	KUNIT_CASE(a_lease_that_will_not_drain_goes_back_into_its_pin),
