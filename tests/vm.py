@@ -177,7 +177,8 @@ class Guest:
                    f"SHELL_PORT={arch.shell_port} {arch.cmdline} {append}")
         with shell_end, qmp_end:
             self._qemu = subprocess.Popen(
-                [CACHE / "bin" / arch.qemu, "-accel", "tcg", "-nodefaults", "-nic", "none",
+                ["setpriv", "--pdeathsig", "KILL",
+                 CACHE / "bin" / arch.qemu, "-accel", "tcg", "-nodefaults", "-nic", "none",
                  "-display", "none", "-no-reboot", "-m", memory, *arch.machine,
                  "-kernel", image, "-initrd", initramfs, "-append", cmdline,
                  "-chardev", f"socket,id=shell,fd={shell_end.fileno()}",
