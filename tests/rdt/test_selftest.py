@@ -45,8 +45,8 @@ REPORTS = {
 }
 
 
-def boot(hardware, slowdown=1):
-    tree = os.environ.get("SERIES_TREE") or vm.source_tree(series_kernel())
+def boot(hardware, config=CONFIG, slowdown=1):
+    tree = os.environ.get("SERIES_TREE") or vm.source_tree(series_kernel(config))
     selftests = Path(tree, "tools/testing/selftests")
     programs = [vm.program(*(selftests / f"perf_events/{name}.c"
                              for name in (main, "intel_cqm_load", "intel_cqm_resctrl")),
@@ -54,12 +54,12 @@ def boot(hardware, slowdown=1):
                 for main in ("intel_cqm", "intel_cqm_hardware")]
     hardware = replace(hardware, cache_bytes=hardware.snc * NODE_CACHE_BYTES, line_bytes=64,
                        loads=True)
-    return Machine(series_kernel(), hardware, programs=programs,
-                   insn_ns=slowdown * (DEBUG_INSN_NS if CONFIG == "x86-debug" else INSN_NS))
+    return Machine(series_kernel(config), hardware, programs=programs,
+                   insn_ns=slowdown * (DEBUG_INSN_NS if config == "x86-debug" else INSN_NS))
 
 
-def run(hardware, program, slowdown=1):
-    with boot(hardware, slowdown) as machine:
+def run(hardware, program, **options):
+    with boot(hardware, **options) as machine:
         machine.mount_resctrl()
         result = machine.attempt(program)
         assert machine.run("find /sys/fs/resctrl/mon_groups -mindepth 1 -maxdepth 1") == ""
@@ -104,7 +104,8 @@ def test_the_report_describes_the_machine(setup, answers, failures):
 
 def test_the_report_notices_slow_reads():
     """The model's registers take no time, so slow down the instructions around them."""
-    output = run(Hardware(sockets=1), "intel_cqm_hardware", slowdown=16).output
+    # At that speed, a kernel with KASAN can do little but serve its timer.
+    output = run(Hardware(sockets=1), "intel_cqm_hardware", config="x86", slowdown=16).output
     assert re.findall(r"^not ok \d+ (\w+)", output, re.MULTILINE) == ["read_time"]
 
 
