@@ -11,8 +11,9 @@ from rdt.hardware import ANY, MIB, Op
 from rdt.judge import exact
 
 ISOLATED = 1
-pytestmark = [pytest.mark.slow,
-              pytest.mark.on(replace(setups.NODES[16], append=f"isolcpus={ISOLATED}"))]
+# Or the shell's serial port would interrupt that CPU.
+CMDLINE = f"isolcpus={ISOLATED} irqaffinity=0"
+pytestmark = [pytest.mark.slow, pytest.mark.on(replace(setups.NODES[16], append=CMDLINE))]
 
 
 def test_the_root_moves_to_a_clean_lease_without_them(machine):
